@@ -1,0 +1,1 @@
+"""The analysis grid, and the template and atlas that lie on it."""

@@ -1,0 +1,81 @@
+"""Clusters of a thresholded map, and where they lie."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from bids_epiloc.anatomy import grid
+from bids_epiloc.anatomy.atlas import LOBES, atlas
+from bids_epiloc.anatomy.template import template
+
+ONE_SIDE_SHARE = 0.8
+SAME_PLACE_MM = 20.0
+_NEIGHBOURS = ndimage.generate_binary_structure(3, 2)  # faces and edges, as in SPM
+
+
+@dataclass(frozen=True, eq=False)
+class Cluster:
+    voxels: np.ndarray
+    peak: int
+
+    @property
+    def peak_mm(self) -> np.ndarray:
+        return grid.world(self.peak)
+
+    @property
+    def volume_mm3(self) -> float:
+        return len(self.voxels) * grid.VOXEL_MM3
+
+    @property
+    def side(self) -> str:
+        """A side is named only if it holds most of the cluster, and the peak too."""
+        x = grid.world(self.voxels)[:, 0]
+        for side, sign in (("left", -1), ("right", 1)):
+            if np.mean(sign * x > 0) >= ONE_SIDE_SHARE and sign * self.peak_mm[0] > 0:
+                return side
+        return "midline"
+
+    @property
+    def region(self) -> str:
+        return atlas().names[atlas().region[self.peak]]
+
+    @property
+    def lobe(self) -> str:
+        return LOBES[atlas().lobe[self.peak]]
+
+    @property
+    def inside_brain(self) -> bool:
+        return bool(template().brain.flat[self.voxels].mean() > 0.5)
+
+    def dice(self, other: "Cluster") -> float:
+        shared = np.intersect1d(self.voxels, other.voxels, assume_unique=True).size
+        return 2 * shared / (len(self.voxels) + len(other.voxels))
+
+    def same_place(self, other: "Cluster") -> bool:
+        """They overlap, or lie on one side with their peaks near. Left and right are never one place."""
+        if {self.side, other.side} == {"left", "right"}:
+            return False
+        near = np.linalg.norm(self.peak_mm - other.peak_mm) <= SAME_PLACE_MM
+        return bool(near and self.side == other.side) or self.dice(other) > 0
+
+
+def find_clusters(volume: np.ndarray, threshold: float, min_mm3: float = 0) -> list[Cluster]:
+    """Connected sets of voxels above the threshold, the one with the highest peak first."""
+    above = volume > threshold
+    voxels = np.flatnonzero(above)
+    labels = ndimage.label(above, _NEIGHBOURS)[0].ravel()[voxels]
+    sizes_mm3 = np.bincount(labels) * grid.VOXEL_MM3
+    members = [voxels[labels == label] for label in np.flatnonzero((sizes_mm3 >= min_mm3) & (sizes_mm3 > 0))]
+    clusters = [Cluster(member, int(member[volume.flat[member].argmax()])) for member in members]
+    return sorted(clusters, key=lambda cluster: -volume.flat[cluster.peak])
+
+
+def cluster_around(volume: np.ndarray, peak: int, share: float = 0.5) -> Cluster:
+    """The voxels joined to a local peak that reach a share of its height, up to 36 mm from it."""
+    centre = np.array(np.unravel_index(peak, grid.SHAPE))
+    low = np.maximum(centre - 12, 0)
+    box = tuple(slice(start, stop) for start, stop in zip(low, centre + 13, strict=True))
+    labels = ndimage.label(volume[box] >= share * volume.flat[peak], _NEIGHBOURS)[0]
+    ijk = np.argwhere(labels == labels[tuple(centre - low)]) + low
+    return Cluster(np.ravel_multi_index(tuple(ijk.T), grid.SHAPE), peak)

@@ -1,0 +1,1 @@
+"""Reading the input dataset, and reading and writing the derivatives."""

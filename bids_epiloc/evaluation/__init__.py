@@ -1,0 +1,1 @@
+"""Verdicts judged against a reference."""

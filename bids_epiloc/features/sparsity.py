@@ -1,0 +1,38 @@
+"""Sparsity of time courses in the activelet and sine dictionaries (Hunyadi 2015, sections 5.3 and 5.4)."""
+
+import numpy as np
+
+from bids_epiloc.features import activelets
+from bids_epiloc.features.temporal import standardise
+
+ACTIVELET_LEVELS = 3
+LASSO_PENALTY = 2.5
+SINE_BAND_HZ = (0.01, 0.1)
+
+
+def gini(coefficients: np.ndarray) -> np.ndarray:
+    """The Gini index (Hurley and Rickard 2009) of the magnitudes in each row.
+
+    It is 0 when all are equal, all zeros included, and nears 1 when one holds everything.
+    """
+    magnitudes = np.sort(np.abs(coefficients), axis=-1)
+    n, total = magnitudes.shape[-1], magnitudes.sum(axis=-1)
+    weighted = magnitudes @ ((n - np.arange(n) - 0.5) / n)
+    return np.where(total > 0, 1 - 2 * weighted / np.where(total > 0, total, 1), 0)
+
+
+def activelet_sparsity(series: np.ndarray, tr_s: float) -> np.ndarray:
+    coefficients = activelets.lasso(standardise(series), tr_s, ACTIVELET_LEVELS, LASSO_PENALTY)
+    return gini(coefficients.reshape(len(coefficients), ACTIVELET_LEVELS * len(series)))
+
+
+def sine_cycles(n_volumes: int, tr_s: float) -> np.ndarray:
+    """The atoms' cycles per run: 6 to 68 for the paper's 270 volumes at 2.5 s."""
+    low, high = np.multiply(SINE_BAND_HZ, n_volumes * tr_s).round(6)
+    highest = min(int(np.ceil(high)), (n_volumes - 1) // 2)
+    return np.arange(min(max(int(low), 1), highest), highest + 1)
+
+
+def sine_sparsity(series: np.ndarray, tr_s: float) -> np.ndarray:
+    """Whole cycles make the atoms orthogonal, so matching pursuit ends at their inner products."""
+    return gini(np.fft.rfft(standardise(series).T).imag[:, sine_cycles(len(series), tr_s)])

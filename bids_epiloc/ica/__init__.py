@@ -1,0 +1,1 @@
+"""Spatial independent component analysis."""

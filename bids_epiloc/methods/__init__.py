@@ -1,0 +1,1 @@
+"""The classifiers, and the verdicts that they reach."""

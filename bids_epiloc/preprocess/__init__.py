@@ -1,0 +1,1 @@
+"""From a scan to a clean matrix of volumes by voxels."""

@@ -1,0 +1,69 @@
+"""A run on the analysis grid, before and after cleaning."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Intensities as the scanner gave them: realigned and in template space, but not smoothed or filtered."""
+
+    data: np.ndarray  # (volumes, voxels in the mask), float32
+    mask: np.ndarray
+    tr_s: float
+    motion: np.ndarray | None = None  # (volumes, 6): translations in mm, then rotations in radians
+    fd_mm: np.ndarray | None = None  # framewise displacement
+
+    @property
+    def minutes(self) -> float:
+        return len(self.data) * self.tr_s / 60
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        return self.data.mean(axis=0, dtype=np.float64).astype(np.float32)
+
+    def volumes(self, which: slice) -> "Scan":
+        """Some of the volumes, with the confounds kept in step."""
+        return replace(
+            self,
+            data=self.data[which],
+            tr_s=self.tr_s * (which.step or 1),
+            motion=None if self.motion is None else self.motion[which],
+            fd_mm=None if self.fd_mm is None else self.fd_mm[which],
+        )
+
+    def within(self, mask: np.ndarray) -> "Scan":
+        keep = mask[self.mask]
+        return (
+            self
+            if keep.all()
+            else replace(self, data=self.data.compress(keep, axis=1), mask=self.mask & mask)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class CleanRun:
+    scan: Scan
+    data: np.ndarray  # smoothed and high-passed, with mean zero in every voxel
+    drifts: np.ndarray  # (volumes, n) orthonormal time courses that were removed, the constant included
+
+    @property
+    def mask(self) -> np.ndarray:
+        return self.scan.mask
+
+    @property
+    def tr_s(self) -> float:
+        return self.scan.tr_s
+
+    @property
+    def rank(self) -> int:
+        return len(self.data) - self.drifts.shape[1]
+
+    @cached_property
+    def dvars(self) -> np.ndarray:
+        """Root mean square change from the volume before, in percent of the median baseline."""
+        change = np.diff(self.data[:, ::7], axis=0)
+        rms = np.sqrt(np.mean(change**2, axis=1)) * 100 / np.median(self.scan.baseline)
+        return np.concatenate([[np.median(rms)], rms])

@@ -1,0 +1,1 @@
+"""Planted foci, labels, fitting and cross-validation."""

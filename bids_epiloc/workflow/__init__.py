@@ -1,0 +1,1 @@
+"""The steps of a run, a participant and the group."""
