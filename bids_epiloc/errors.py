@@ -1,5 +1,8 @@
 """Errors that a user can mend. Each carries its exit code from the BIDS execution draft."""
 
+import importlib
+from types import ModuleType
+
 
 class EpilocError(Exception):
     """The message gives the file, the finding and the fix."""
@@ -29,3 +32,13 @@ class MissingInputError(EpilocError):
 
 class WriteError(EpilocError):
     exit_code = 73
+
+
+def optional_module(name: str, extra: str) -> ModuleType:
+    """Import what only an extra installs, or say how to install it."""
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"This needs {error.name}. In a clone of bids_epiloc, run: pip install '.[{extra}]'"
+        ) from error

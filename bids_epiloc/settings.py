@@ -17,6 +17,8 @@ class Settings:
     fd_threshold_mm: float = 0.9
     min_minutes: float = 3.0
     pool_sessions: bool = False
+    concatenate_runs: bool = False
+    template: str | None = None  # a children's template for raw scans; None: the embedded adult one
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

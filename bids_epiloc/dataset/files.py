@@ -19,14 +19,31 @@ def require(path: Path) -> Path:
     return path
 
 
+def read_text(path: Path, max_bytes: int) -> str:
+    if require(path).stat().st_size > max_bytes:
+        raise DataError(
+            f"{path} is over the limit of {max_bytes // 10**6} MB. Check that it is the right file."
+        )
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeError as error:
+        raise DataError(f"{path} is not UTF-8 text. Save it again with the UTF-8 encoding.") from error
+    except OSError as error:
+        raise DataError(f"{path} cannot be read ({error.strerror}). Check its permissions.") from error
+
+
 def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(require(path).read_bytes())
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, RecursionError) as error:
         raise DataError(f"{path} is not readable JSON ({error}). Mend the file.") from error
     if not isinstance(content, dict):
         raise DataError(f"{path} must hold one JSON object, in braces. Mend the file.")
     return content
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def digest_file(path: Path) -> str:

@@ -18,7 +18,6 @@ DESCRIPTIONS = {
     "brain_stem": "Share of the activity in or beside the brain stem",
     "low": "Share of the activity more than 25 mm below the commissures",
     "brightness": "Log brightness of the mean image under the activity, against its surroundings",
-    "variability": "Log temporal SD under the activity, against the brain's median",
     "negative_share": "Share of the activity that is negative",
     "peak_z": "Log of the highest z",
     "active_volume": "Log of the active volume in mm3",
@@ -39,7 +38,7 @@ DESCRIPTIONS = {
 def _cluster_measures(ica: Decomposition, component: int) -> dict[str, float]:
     volume = ica.volume(component)
     peak_z = float(volume.max())
-    active = find_clusters(volume, min(max(ica.thresholds[component, 1], 3.0), peak_z / 2))
+    active = find_clusters(volume, min(max(ica.thresholds[component, 1], spatial.ACTIVE_Z), peak_z / 2))
     active_mm3 = sum(cluster.volume_mm3 for cluster in active)
     return {
         "peak_z": np.log(peak_z),
@@ -52,12 +51,11 @@ def _cluster_measures(ica: Decomposition, component: int) -> dict[str, float]:
 def artefact_features(run: CleanRun, ica: Decomposition) -> pd.DataFrame:
     """One row for each component, with the columns of DESCRIPTIONS."""
     maps, series, tr_s = ica.maps, ica.mixing, run.tr_s
-    active = (maps < ica.thresholds[:, :1]) | (maps > ica.thresholds[:, 1:])
-    weights = maps**2 * (active + np.float32(1e-6))
+    weights = spatial.activity(ica)
     roughness = spatial.roughness(maps, ica.mask)
     fast = temporal.power_above(series, tr_s, 0.1)
     table = pd.DataFrame([_cluster_measures(ica, component) for component in range(len(maps))]).assign(
-        **spatial.average_under(weights, spatial.surroundings(run)),
+        **spatial.average_under(weights, spatial.surroundings(run.scan)),
         negative_share=np.sum(weights * (maps < 0), axis=1) / weights.sum(axis=1),
         roughness=roughness.mean(axis=0) - np.median(roughness.mean(axis=0)),
         stripes=roughness.max(axis=0) - roughness.mean(axis=0),

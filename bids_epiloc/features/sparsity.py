@@ -8,6 +8,7 @@ from bids_epiloc.features.temporal import standardise
 ACTIVELET_LEVELS = 3
 LASSO_PENALTY = 2.5
 SINE_BAND_HZ = (0.01, 0.1)
+WINDOW, WINDOW_LEVELS = 256, 4  # Banerjee 2022, step f
 
 
 def gini(coefficients: np.ndarray) -> np.ndarray:
@@ -24,6 +25,13 @@ def gini(coefficients: np.ndarray) -> np.ndarray:
 def activelet_sparsity(series: np.ndarray, tr_s: float) -> np.ndarray:
     coefficients = activelets.lasso(standardise(series), tr_s, ACTIVELET_LEVELS, LASSO_PENALTY)
     return gini(coefficients.reshape(len(coefficients), ACTIVELET_LEVELS * len(series)))
+
+
+def windowed_activelet_sparsity(series: np.ndarray, tr_s: float) -> np.ndarray:
+    """EPIK's form: the sparsest window of the plain transform. The last window ends at the last volume."""
+    starts = {min(start, max(len(series) - WINDOW, 0)) for start in range(0, len(series), WINDOW)}
+    windows = [activelets.transform(series[start : start + WINDOW], tr_s, WINDOW_LEVELS) for start in starts]
+    return np.max([gini(window.reshape(len(window), -1)) for window in windows], axis=0)
 
 
 def sine_cycles(n_volumes: int, tr_s: float) -> np.ndarray:

@@ -1,18 +1,20 @@
 """Measures of maps. `maps` and `weights` are always (n, voxels in the mask)."""
 
 import numpy as np
+from scipy import ndimage
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.atlas import atlas
 from bids_epiloc.anatomy.clusters import Cluster, find_clusters
 from bids_epiloc.anatomy.template import template
-from bids_epiloc.ica.whitening import sum_of_squares
-from bids_epiloc.preprocess.scan import CleanRun
+from bids_epiloc.ica.decomposition import Decomposition
+from bids_epiloc.preprocess.scan import Scan
 
 CLUSTER_Z = 5.0  # Hunyadi 2015, section 5.1
 MIN_CLUSTER_MM3 = 800.0  # 100 voxels of 2 mm
 PAPER_VOXEL_MM3 = 8.0
 EDGE_MM = 4.5  # ours
+ACTIVE_Z = 3.0  # ours: the least that counts as active, whatever the mixture says
 
 
 def z_scored(maps: np.ndarray) -> np.ndarray:
@@ -25,33 +27,70 @@ def suprathreshold_clusters(one_map: np.ndarray, mask: np.ndarray) -> list[Clust
     return find_clusters(grid.unmask(z_scored(one_map), mask), CLUSTER_Z, MIN_CLUSTER_MM3)
 
 
-def asymmetry(maps: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def _sides(mask: np.ndarray, damaged: np.ndarray) -> np.ndarray:
+    """-1 or 1 for each voxel that, like its mirror, is in the mask and undamaged; else 0."""
+    sound, voxels = (mask & ~damaged).ravel(), np.flatnonzero(mask)
+    return np.sign(grid.world(voxels)[:, 0]) * (sound & sound[grid.mirror()])[voxels]
+
+
+def asymmetry(maps: np.ndarray, mask: np.ndarray, damaged: np.ndarray) -> np.ndarray:
     """Hunyadi 2015, equation 3, over the voxels that have a partner, and scaled to the paper's 2 mm grid."""
-    side = np.sign(grid.world(np.flatnonzero(mask))[:, 0]) * (grid.mirror_columns(mask) >= 0)
-    return np.abs(z_scored(maps) @ side) * grid.VOXEL_MM3 / PAPER_VOXEL_MM3
+    return np.abs(z_scored(maps) @ _sides(mask, damaged)) * grid.VOXEL_MM3 / PAPER_VOXEL_MM3
 
 
-def surroundings(run: CleanRun) -> dict[str, np.ndarray]:
-    """What each voxel of the run lies in. `average_under` turns these into measures of a map."""
-    mask, anatomy = run.mask, template()
+def laterality(weights: np.ndarray, mask: np.ndarray, damaged: np.ndarray) -> np.ndarray:
+    """From 0 for as much weight on each side, to 1 for all on one."""
+    sides = _sides(mask, damaged)
+    return np.abs(weights @ sides) / np.maximum(weights @ np.abs(sides), 1e-12)
+
+
+def cavity_share(cluster: Cluster, scan: Scan) -> float:
+    """How much of a cluster lies in a gap, or has lost its partner on the other side to a gap or lesion."""
+    return float(np.mean(scan.gaps.flat[cluster.voxels] | scan.damaged.flat[grid.mirror()[cluster.voxels]]))
+
+
+def activity(ica: Decomposition) -> np.ndarray:
+    """Weights: the squared maps beyond their thresholds. A map with nothing there keeps a trace of all."""
+    active = (ica.maps < ica.thresholds[:, :1]) | (ica.maps > ica.thresholds[:, 1:])
+    return ica.maps**2 * (active + np.float32(1e-6))
+
+
+def effective_clusters(volume: np.ndarray, threshold: float) -> float:
+    """The inverse Simpson index of the clusters' masses: 2 for two equal clusters, whatever specks lie about."""
+    above = volume > threshold
+    masses = np.bincount(ndimage.label(above)[0][above], volume[above] ** 2)
+    return float(masses.sum() ** 2 / np.sum(masses**2)) if above.any() else 1.0
+
+
+def within_mm(cluster: Cluster, reach_mm: float) -> np.ndarray:
+    """The voxels of a cluster and those that lie within reach of it along the axes."""
+    inside = np.zeros(grid.SHAPE, bool)
+    inside.flat[cluster.voxels] = True
+    return np.flatnonzero(ndimage.maximum_filter(inside, 2 * round(reach_mm / grid.VOXEL_MM) + 1))
+
+
+def surroundings(scan: Scan) -> dict[str, np.ndarray]:
+    """What each voxel of the run lies in. `average_under` turns these into measures of a map.
+
+    A lesion is no edge of the brain, and its voxels count as ordinary cortex.
+    """
+    mask, anatomy, damaged = scan.mask, template(), scan.damaged
     voxels = np.flatnonzero(mask)
     x, y, z = grid.world(voxels).T
-    depth = np.minimum(grid.depth_mm(mask), anatomy.depth_mm)[mask]
-    baseline = run.scan.baseline
-    local_baseline = grid.blur(grid.unmask(baseline, mask), 30)[mask] / grid.blur(mask * 1.0, 30)[mask]
-    variability = np.log(np.sqrt(sum_of_squares(run.data)) / baseline + 1e-9)
+    depth = np.minimum(grid.depth_mm(mask | damaged), anatomy.depth_mm)[mask]
+    sound = (mask & ~damaged).astype(np.float32)
+    local = grid.blur(grid.unmask(scan.baseline, mask) * sound, 30) / np.maximum(grid.blur(sound, 30), 1e-9)
     return {
-        "grey": anatomy.grey[mask],
-        "white": anatomy.white[mask],
-        "csf": anatomy.csf[mask],
+        "grey": np.where(damaged, 0.7, anatomy.grey)[mask],
+        "white": np.where(damaged, 0.15, anatomy.white)[mask],
+        "csf": np.where(damaged, 0.15, anatomy.csf)[mask],
         "edge": depth <= EDGE_MM,
         "depth": np.log1p(depth),
         # The sagittal and transverse sinuses run along the surface, at the midline and under the occiput.
         "sinus": (depth <= 12) & (((np.abs(x) <= 6) & (z > -20)) | ((y < -55) & (np.abs(z + 25) <= 9))),
         "brain_stem": atlas().region[voxels] == atlas().names.index("Brain-Stem"),
         "low": z < -25,
-        "brightness": np.log(baseline / local_baseline),
-        "variability": variability - np.median(variability),
+        "brightness": np.log(scan.baseline / np.where(damaged[mask], scan.baseline, local[mask])),
     }
 
 

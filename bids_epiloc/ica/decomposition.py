@@ -20,6 +20,18 @@ class Decomposition:
     mask: np.ndarray
     thresholds: np.ndarray  # (components, 2): a map is active below the first and above the second
     record: dict[str, Any] = field(default_factory=dict)  # how the fit went, for the sidecar
+    kind: str = "ica"  # or the method whose own components these are
+
+    @property
+    def names(self) -> list[str]:
+        """The one id of each component, in every table, figure and report."""
+        return [f"{self.kind}_{number:03}" for number in range(1, len(self.maps) + 1)]
+
+    def peak(self, component: int) -> int:
+        """The voxel at which the map is highest; for a regional source, highest in its region."""
+        if "Peaks" in self.record:
+            return int(grid.nearest(self.record["Peaks"][component]))
+        return int(np.flatnonzero(self.mask)[self.maps[component].argmax()])
 
     def volume(self, component: int) -> np.ndarray:
         return grid.unmask(self.maps[component], self.mask)

@@ -19,7 +19,7 @@ from bids_epiloc.preprocess.scan import CleanRun
 
 BAND_HZ = 0.1  # all of these are ours
 PATCH_FWHM_MM = 7.0
-SEEDS = 48
+SEEDS = 40
 REGION_MM = 15.0
 ITERATIONS = 4
 SAME_SOURCE = 0.9  # two maps that correlate this well are one source
@@ -41,12 +41,14 @@ class Band:
 @dataclass(frozen=True, eq=False)
 class Sources:
     directions: np.ndarray  # (sources, cosines), unit vectors in the whitened band
+    courses: np.ndarray  # (sources, cosines), their time courses, of length 1
     maps: np.ndarray  # (sources, voxels), with SD 1 over the brain
     peaks: np.ndarray  # the column of each source's peak in its region
 
 
 def whitened_band(run: CleanRun) -> Band:
-    cosines = drift_basis(len(run.data), run.tr_s, BAND_HZ)[:, run.drifts.shape[1] :]
+    top_hz = min(BAND_HZ, 0.4 / run.tr_s)  # at a very long TR, some cosines must be left to measure noise
+    cosines = drift_basis(len(run.data), run.tr_s, top_hz)[:, run.drifts.shape[1] :]
     amplitudes = cosines.T @ run.data
     scaled = amplitudes / np.maximum(np.sqrt(sum_of_squares(run.data)), 1e-12)
     values, vectors = principal_axes(scaled)
@@ -88,10 +90,12 @@ def regional_sources(band: Band) -> Sources:
         if direction @ band.white[:, peak] > 0 and all(direction @ known < SAME_SOURCE for known in near):
             found.append((direction, peak))
     directions = np.array([direction for direction, _ in found])
-    return Sources(directions, directions @ band.white, np.array([peak for _, peak in found]))
+    courses = directions @ band.colouring.T
+    courses /= np.linalg.norm(courses, axis=1, keepdims=True)
+    return Sources(directions, courses, directions @ band.white, np.array([peak for _, peak in found]))
 
 
-def repeatability(band: Band, sources: Sources, rng: np.random.Generator, starts: int = 8) -> np.ndarray:
+def repeatability(band: Band, sources: Sources, rng: np.random.Generator, starts: int = 5) -> np.ndarray:
     """For each source, the share of random starts within 6 mm of its peak that find it again."""
     xyz = np.asfortranarray(grid.world(np.flatnonzero(band.mask)))
     shares = []

@@ -1,6 +1,7 @@
 """Non-steady volumes, smoothing and the high-pass filter."""
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.preprocess.scan import CleanRun, Scan
@@ -50,6 +51,7 @@ def smooth(data: np.ndarray, mask: np.ndarray, fwhm_mm: float) -> np.ndarray:
 
 
 def clean(scan: Scan, settings: Settings) -> CleanRun:
-    drifts = drift_basis(len(scan.data), scan.tr_s, settings.high_pass_hz)
+    lengths = [part.stop - part.start for part in scan.parts]
+    drifts = block_diag(*(drift_basis(length, scan.tr_s, settings.high_pass_hz) for length in lengths))
     data = smooth(scan.data - scan.baseline, scan.mask, settings.smoothing_fwhm_mm)
     return CleanRun(scan, regress_out(data, drifts), drifts)

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from bids_epiloc.preprocess.gaps import find_gaps
+
 
 @dataclass(frozen=True, eq=False)
 class Scan:
@@ -15,6 +17,8 @@ class Scan:
     tr_s: float
     motion: np.ndarray | None = None  # (volumes, 6): translations in mm, then rotations in radians
     fd_mm: np.ndarray | None = None  # framewise displacement
+    lesion: np.ndarray | None = None  # the user's mask, on the grid
+    joins: tuple[int, ...] = ()  # the volumes at which further runs begin, if several were joined
 
     @property
     def minutes(self) -> float:
@@ -24,11 +28,26 @@ class Scan:
     def baseline(self) -> np.ndarray:
         return self.data.mean(axis=0, dtype=np.float64).astype(np.float32)
 
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        return find_gaps(self.baseline, self.mask)
+
+    @cached_property
+    def damaged(self) -> np.ndarray:
+        """Where the rules about tissue and symmetry do not hold."""
+        return self.gaps if self.lesion is None else self.gaps | self.lesion
+
+    @property
+    def parts(self) -> list[slice]:
+        """The volumes of each run that was joined."""
+        return [slice(a, b) for a, b in zip((0, *self.joins), (*self.joins, len(self.data)), strict=True)]
+
     def volumes(self, which: slice) -> "Scan":
         """Some of the volumes, with the confounds kept in step."""
         return replace(
             self,
             data=self.data[which],
+            joins=(),
             tr_s=self.tr_s * (which.step or 1),
             motion=None if self.motion is None else self.motion[which],
             fd_mm=None if self.fd_mm is None else self.fd_mm[which],
@@ -41,6 +60,22 @@ class Scan:
             if keep.all()
             else replace(self, data=self.data.compress(keep, axis=1), mask=self.mask & mask)
         )
+
+
+def join(scans: list[Scan]) -> Scan:
+    """Runs of one TR end to end, in the voxels that all cover, each scaled to the first one's baseline."""
+    mask = np.logical_and.reduce([scan.mask for scan in scans])
+    scans = [scan.within(mask) for scan in scans]
+    motions, fds = [scan.motion for scan in scans], [scan.fd_mm for scan in scans]
+    return replace(
+        scans[0],
+        data=np.concatenate([scan.data * (scans[0].baseline / scan.baseline) for scan in scans]),
+        motion=None
+        if any(m is None for m in motions)
+        else np.concatenate([m for m in motions if m is not None]),
+        fd_mm=None if any(fd is None for fd in fds) else np.concatenate([fd for fd in fds if fd is not None]),
+        joins=tuple(np.cumsum([len(scan.data) for scan in scans[:-1]]).tolist()),
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,21 @@ import numpy as np
 from scipy import ndimage
 
 from bids_epiloc.anatomy import grid
+from bids_epiloc.anatomy.template import template
 from bids_epiloc.preprocess.clean import smooth
 from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.training.artefacts import KINDS, draw_artefact
-from bids_epiloc.training.focus import log_uniform, random_field
+from bids_epiloc.training.focus import draw_site, hemisphere_of, log_uniform, random_field
+from bids_epiloc.training.synthetic import slow_series
 
 MAX_TR_S = 3.0
+# Normal networks that favour one side, as nodes in the right hemisphere, the strongest first.
+ONE_SIDED = {
+    "hand": [(38, -22, 56), (5, -8, 55), (48, -22, 18), (-20, -52, -22)],
+    "language": [(50, 24, 12), (56, -42, 4), (44, 4, 50), (5, 14, 56)],
+    "fronto-parietal": [(46, -54, 46), (42, 22, 42), (40, 52, 0), (62, -44, -12)],
+    "visual": [(24, -92, 4), (28, -72, -12), (44, -72, 2)],
+}
 
 
 def stretch(scan: Scan, rng: np.random.Generator, min_minutes: float = 3.0) -> Scan:
@@ -38,6 +47,37 @@ def with_artefacts(scan: Scan, rng: np.random.Generator, count: int) -> tuple[Sc
     patterns, series = (np.array(part) for part in zip(*drawn, strict=True))
     sizes = np.array([log_uniform(rng, 0.007, 0.03) for _ in drawn], np.float32)
     return replace(scan, data=scan.data + series.T @ (patterns * sizes[:, None] * scan.baseline)), series.T
+
+
+def with_network(scan: Scan, rng: np.random.Generator) -> Scan:
+    """The scan with a strong, one-sided but normal network in it, which a model must learn to leave alone."""
+    nodes = np.array(ONE_SIDED[rng.choice(list(ONE_SIDED))]) * [rng.choice([-1, 1]), 1, 1]
+    nodes = nodes + rng.normal(0, 4, nodes.shape)
+    strengths = np.append(1, rng.uniform(0.3, 1, len(nodes) - 1))
+    xyz, pattern = grid.world(np.flatnonzero(scan.mask)), np.zeros(scan.data.shape[1])
+    for sites, weights in ((nodes, strengths), (nodes * [-1, 1, 1], strengths * rng.uniform(0, 0.5))):
+        for site, weight in zip(sites, weights, strict=True):
+            pattern += weight * 0.5 ** (np.sum((xyz - site) ** 2, axis=1) / rng.uniform(7, 13) ** 2)
+    change = pattern * template().grey[scan.mask] * scan.baseline * log_uniform(rng, 0.003, 0.012)
+    series = slow_series(rng, len(scan.data), scan.tr_s, 1)
+    return replace(scan, data=scan.data + series.astype(np.float32) * change.astype(np.float32))
+
+
+def with_cavity(scan: Scan, rng: np.random.Generator, masked: bool) -> Scan:
+    """The scan with 10 to 60 cm3 of one hemisphere replaced by fluid or a void, and with its mask if `masked`."""
+    site = draw_site(rng, scan.mask)
+    distance = np.linalg.norm(grid.world(np.arange(scan.mask.size)) - grid.world(site), axis=1)
+    bent = distance.reshape(grid.SHAPE) * np.exp(0.15 * random_field(rng, 25))
+    cavity = hemisphere_of(site, scan.mask) & (bent < rng.uniform(15, 27))
+    inside = cavity[scan.mask]
+    level = rng.choice([0.1, 0.3, 1, 1.5]) * np.median(scan.baseline[inside])
+    pulse = rng.uniform(0, 0.015) * rng.standard_normal((len(scan.data), 1))
+    data = scan.data.copy()
+    data[:, inside] = level * (1 + pulse) + rng.normal(
+        0, 0.012 * np.median(scan.baseline), (len(data), inside.sum())
+    )
+    scan = replace(scan, data=data, lesion=cavity if masked else None)
+    return scan.within(grid.unmask(scan.baseline > 0.2 * np.median(scan.baseline), scan.mask))
 
 
 def reacquire(scan: Scan, rng: np.random.Generator) -> Scan:

@@ -12,7 +12,7 @@ from bids_epiloc.training.artefacts import KINDS, draw_artefact
 from bids_epiloc.training.focus import random_field
 
 
-def _slow_series(rng: np.random.Generator, n_volumes: int, tr_s: float, count: int) -> np.ndarray:
+def slow_series(rng: np.random.Generator, n_volumes: int, tr_s: float, count: int) -> np.ndarray:
     gain = 1 / (1 + (np.fft.rfftfreq(n_volumes, tr_s)[:, None] / rng.uniform(0.04, 0.09, count)) ** 2)
     spectra = np.fft.rfft(rng.standard_normal((n_volumes, count)), axis=0) * gain
     return standardise(np.fft.irfft(spectra, n_volumes, axis=0))
@@ -43,7 +43,7 @@ def synthetic_scan(person: int, run: int, n_volumes: int = 150, tr_s: float = 2.
     baseline = 600 + 400 * anatomy.grey + 200 * anatomy.white + 600 * anatomy.csf
     baseline = (baseline * np.exp(0.06 * random_field(own, 60)))[mask]
     maps = _network_maps(own, mask).astype(np.float32)
-    percent = _slow_series(rng, n_volumes, tr_s, len(maps)).astype(np.float32) @ maps
+    percent = slow_series(rng, n_volumes, tr_s, len(maps)).astype(np.float32) @ maps
     motion = np.cumsum(rng.normal(0, [0.01] * 3 + [0.0002] * 3, (n_volumes, 6)), axis=0)
     artefacts = [draw_artefact(rng, kind, mask, n_volumes) for kind in KINDS]
     patterns, series = (np.array(part) for part in zip(*artefacts, strict=True))

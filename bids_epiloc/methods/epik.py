@@ -1,0 +1,159 @@
+"""EPIK (Banerjee et al. 2022): expert rules purge noise, and unsupervised clustering sorts the rest.
+
+US patent applications 20240099602 and 20240415443 concern this method; it runs only when asked for.
+docs/methods.md lists each departure from the paper.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+from scipy.special import expit, logit
+
+from bids_epiloc.anatomy import grid
+from bids_epiloc.anatomy.atlas import networks
+from bids_epiloc.anatomy.template import template
+from bids_epiloc.features import slices, sparsity, spatial, temporal
+from bids_epiloc.methods.base import Method
+from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Evidence
+
+MIN_INSIDE, MAX_CSF, MAX_WHITE = 0.6, 0.4, 0.4  # the authors' values
+SPARSE_GINI, SINE_QUANTILE, FAST_HZ = 0.75, 0.9, 0.073
+MAX_LISTED = 22  # the paper's mean
+VOTING_SHARE = 0.25  # ours: of the largest cluster's area, so that specks cannot outvote a small focus
+# The side of each marker that the paper calls epileptic.
+MARKERS = {
+    "grey": 1,
+    "network_overlap": -1,
+    "log_clusters": -1,
+    "laterality": 1,
+    "fast_power": 1,
+    "activelet_gini": 1,
+    "bullseye": 1,
+    "deactivation": 1,
+    "ventricle": 1,
+}
+DESCRIPTIONS = {
+    "slices": "Slices that vote: of the ten with the largest clusters, those that are not specks",
+    "noise_slices": "Voting slices whose largest cluster is noise for any reason",
+    "periphery_slices": "Voting slices whose largest cluster has 60% or less inside the brain",
+    "csf_slices": "Voting slices whose largest cluster has over 40% in CSF or vessels",
+    "white_slices": "Voting slices whose largest cluster is noise only for having over 40% in white matter",
+    "grey": "Grey matter under the active voxels, as a fraction",
+    "network_overlap": "The largest share of a known network's nodes that is active",
+    "log_clusters": "Log of the effective number of active clusters",
+    "laterality": "Left minus right activity, over their sum, without its sign",
+    "fast_power": "Share of the power above 0.073 Hz",
+    "activelet_gini": "The highest Gini index of 4-level activelet coefficients in a window of 256 volumes",
+    "sine_gini": "Gini index of the coefficients of sines from 0.01 to 0.1 Hz",
+    "bullseye": "The highest Dice overlap with the main cluster of another one-sided component",
+    "deactivation": "Share of the voxels within 9 mm of the main cluster that are deactivated",
+    "ventricle": "1 if the main cluster reaches from grey matter to a ventricle",
+}
+
+
+def _votes(clusters: pd.DataFrame) -> dict[str, int]:
+    voting = clusters[clusters["area_mm2"] >= VOTING_SHARE * clusters["area_mm2"].max()]
+    periphery, csf = voting["inside"] <= MIN_INSIDE, voting["csf"] > MAX_CSF
+    white = (voting["white"] > MAX_WHITE) & ~periphery & ~csf
+    return {
+        "slices": len(voting),
+        "noise_slices": int((periphery | csf | white).sum()),
+        "periphery_slices": int(periphery.sum()),
+        "csf_slices": int(csf.sum()),
+        "white_slices": int(white.sum()),
+    }
+
+
+def sort_by_likelihood(markers: np.ndarray) -> np.ndarray:
+    """Log odds of the more epileptic of two Gaussian clusters with shared variances, fitted by EM.
+
+    Markers are signed so that higher is more epileptic. The epileptic cluster's mean may not be the lower
+    on any of them, which keeps the clustering from settling on some other division of the components.
+    """
+    x = temporal.standardise(markers).clip(-3, 3)
+    odds = x.sum(axis=1)
+    for _ in range(50):
+        share = expit(odds).clip(1e-3, 1 - 1e-3)
+        high, low = share @ x / share.sum(), (1 - share) @ x / (1 - share).sum()
+        variance = (share @ (x - high) ** 2 + (1 - share) @ (x - low) ** 2) / len(x) + 0.25
+        odds = (x - (high + low) / 2) @ (np.maximum(high - low, 0) / variance) + logit(share.mean())
+    return odds
+
+
+class Epik(Method):
+    name = "epik"
+    descriptions = DESCRIPTIONS
+    max_candidates = MAX_LISTED
+
+    def measure(self, evidence: Evidence) -> tuple[pd.DataFrame, None]:
+        ica, scan, tissues = evidence.ica, evidence.run.scan, evidence.tissues
+        sound = ~scan.damaged
+        images = {
+            "inside": tissues.brain | ~sound,
+            "csf": (tissues.csf > 0.5) & sound,
+            "white": (tissues.white > 0.5) & sound,
+        }
+        ventricles = ndimage.binary_dilation(images["csf"] & (template().depth_mm > 20))
+        nodes = [grid.nearest(points) for points in networks().values()]
+        mains = [place.main for place in evidence.places.values()]
+        rows = []
+        for index, (main, (low, high)) in enumerate(zip(mains, ica.thresholds, strict=True)):
+            volume = ica.volume(index)
+            low, high = min(low, -spatial.ACTIVE_Z), max(high, spatial.ACTIVE_Z)
+            around = spatial.within_mm(main, 9)
+            others = [other for other in mains if other is not main and other.side == main.side != "midline"]
+            markers = {
+                "network_overlap": max(np.mean(volume.flat[network] > high) for network in nodes),
+                "log_clusters": np.log(spatial.effective_clusters(volume, high)),
+                "bullseye": max((main.dice(other) for other in others), default=0),
+                "deactivation": np.mean(volume.flat[around] < low),
+                "ventricle": ventricles.flat[main.voxels].any() and tissues.grey.flat[main.peak] > 0.5,
+                "cavity": spatial.cavity_share(main, scan),
+            }
+            rows.append(_votes(slices.largest_clusters(volume, low, high, images)) | markers)
+        weights = spatial.activity(ica)
+        table = pd.DataFrame(rows, index=ica.names).assign(
+            **spatial.average_under(weights, {"grey": np.where(sound, tissues.grey, 1)[ica.mask]}),
+            laterality=spatial.laterality(weights, ica.mask, scan.damaged),
+            fast_power=temporal.power_above(ica.mixing, scan.tr_s, FAST_HZ),
+            activelet_gini=sparsity.windowed_activelet_sparsity(ica.mixing, scan.tr_s),
+            sine_gini=sparsity.sine_sparsity(ica.mixing, scan.tr_s),
+        )
+        if evidence.given_noise is not None:
+            table["given_noise"] = evidence.given_noise
+        return table.astype(float), None
+
+    def classify(self, features: pd.DataFrame) -> pd.DataFrame:
+        f = features
+        voted = f["noise_slices"] > f["slices"] / 2
+        white = voted & (f["white_slices"] >= f[["periphery_slices", "csf_slices"]].max(axis=1))
+        sparse = (f["activelet_gini"] > SPARSE_GINI) | (
+            f["sine_gini"] > f["sine_gini"].quantile(SINE_QUANTILE)
+        )
+        purges = {
+            "The label file calls it noise": f.get("given_noise", 0 * f["slices"]) > 0,
+            "Noise: no cluster in any slice": f["slices"] == 0,
+            "Noise: most slices' largest clusters lie in white matter": white & ~sparse,
+            "Noise: most slices' largest clusters lie on the brain's edge": (
+                voted & ~white & (f["periphery_slices"] >= f["csf_slices"])
+            ),
+            "Noise: most slices' largest clusters lie in CSF or vessels": voted & ~white,
+        }
+        noisy = np.any(list(purges.values()), axis=0)
+        score = pd.Series(np.nan, index=f.index)
+        if not noisy.all():
+            score[~noisy] = sort_by_likelihood(
+                f.loc[~noisy, list(MARKERS)].to_numpy() * list(MARKERS.values())
+            )
+        likely = (score > 1e-9) | (white & ~noisy)
+        listed = likely & (score.where(likely).rank(ascending=False, method="first") <= MAX_LISTED)
+        sorts = {
+            "White-matter noise, rescued by its sparse time course": listed & white,
+            "Its markers put it in the epileptic cluster": listed,
+            f"Looks epileptic, but {MAX_LISTED} components look more so": likely,
+        }
+        rules = purges | sorts
+        reason = np.select(list(rules.values()), list(rules), "Its markers put it in the network cluster")
+        return f.assign(
+            score=score, reason=reason, **{"class": np.select([noisy, listed], [NOISE, SOZ], RSN)}
+        )

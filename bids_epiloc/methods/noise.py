@@ -1,0 +1,24 @@
+"""Stage 1 of the cascade, in place of FIX: each component's probability of being noise."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from bids_epiloc.features import artefact
+from bids_epiloc.methods.model import Model
+
+FEATURES = tuple(artefact.DESCRIPTIONS)
+DESCRIPTIONS = artefact.DESCRIPTIONS | {
+    "noise_probability": "The noise stage's probability that the component is an artefact",
+    "given_noise": "1 if a FIX label file calls the component noise",
+}
+
+
+def noise_probability(features: pd.DataFrame, model: Model) -> np.ndarray:
+    return features["given_noise"].to_numpy() if "given_noise" in features else expit(model.score(features))
+
+
+def noise_reasons(features: pd.DataFrame, probability: np.ndarray, threshold: float) -> list[str]:
+    if "given_noise" in features:
+        return ["The label file calls it noise"] * len(features)
+    return [f"Noise stage: probability {p:.2f}, over the threshold of {threshold:.2f}" for p in probability]
