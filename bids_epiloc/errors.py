@@ -26,6 +26,10 @@ class DataError(EpilocError):
     exit_code = 65
 
 
+class LabelError(DataError):
+    """The labels do not fit. The results that they were meant for stay as they are."""
+
+
 class MissingInputError(EpilocError):
     exit_code = 66
 

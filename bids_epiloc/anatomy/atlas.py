@@ -32,6 +32,4 @@ def atlas() -> Atlas:
 @cache
 def networks() -> dict[str, np.ndarray]:
     """The (n, 3) nodes of each resting network of Seitzman et al. (2020), in mm."""
-    return {
-        name: np.array(nodes) for name, nodes in json.loads((DATA / "networks.json").read_bytes()).items()
-    }
+    return {name: np.array(nodes) for name, nodes in json.loads((DATA / "networks.json").read_bytes()).items()}

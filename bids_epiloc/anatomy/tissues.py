@@ -39,8 +39,4 @@ def tissues_of_t1w(t1w: np.ndarray, brain: np.ndarray) -> Tissues:
         centres = np.bincount(nearest, values, 3) / np.maximum(np.bincount(nearest, minlength=3), 1)
     csf, middle, bright = (grid.unmask(np.interp(values, centres, row), brain) for row in np.eye(3))
     deep = template().white > 0.9
-    return (
-        Tissues(middle, bright, csf)
-        if bright[deep].sum() >= middle[deep].sum()
-        else Tissues(bright, middle, csf)
-    )
+    return Tissues(middle, bright, csf) if bright[deep].sum() >= middle[deep].sum() else Tissues(bright, middle, csf)

@@ -27,9 +27,7 @@ def parse_age(cell: str, unit: str, where: str) -> float | None:
         raise DataError(f"{where}: '{cell}' is not an age. Write a number, a range such as 18-25, or n/a.")
     years = float(match[1].replace(",", ".")) * _YEARS[choice(match[2] or unit, _UNITS, f"{where}, age unit")]
     if years > MAX_YEARS:
-        raise DataError(
-            f"{where}: an age of {years:g} years is not possible. Give its Units in the JSON file."
-        )
+        raise DataError(f"{where}: an age of {years:g} years is not possible. Give its Units in the JSON file.")
     return years
 
 

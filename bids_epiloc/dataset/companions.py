@@ -38,9 +38,7 @@ def _lesion(dataset: Dataset, participant: str, sessions: list[str | None]) -> t
     for session in sessions:
         for root in dataset.roots:
             folder = root / f"sub-{participant}" / (f"ses-{session}" if session else "") / "anat"
-            named = [
-                (BidsName.parse(path.name), path) for path in sorted(folder.glob("sub-*_label-lesion_*"))
-            ]
+            named = [(BidsName.parse(path.name), path) for path in sorted(folder.glob("sub-*_label-lesion_*"))]
             masks = [(name, path) for name, path in named if name and name.is_image]
             if masks:
                 name, path = min(masks, key=lambda mask: not is_adult_mni(mask[0].space))
@@ -83,10 +81,6 @@ def anatomy_files(dataset: Dataset, participant: str, session: str | None, listi
         for name, path in own
         if name.suffix == "probseg" and name.is_image and is_adult_mni(name.space)
     }
-    tissues = (
-        tuple(maps[label] for label in ("GM", "WM", "CSF")) if maps.keys() >= {"GM", "WM", "CSF"} else ()
-    )
+    tissues = tuple(maps[label] for label in ("GM", "WM", "CSF")) if maps.keys() >= {"GM", "WM", "CSF"} else ()
     lesion = _lesion(dataset, participant, [session, None, source])
-    return AnatomyFiles(
-        chosen and chosen[1], next(iter(masks), None), transforms, tissues, *lesion, tuple(notes)
-    )
+    return AnatomyFiles(chosen and chosen[1], next(iter(masks), None), transforms, tissues, *lesion, tuple(notes))

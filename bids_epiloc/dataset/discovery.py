@@ -1,55 +1,21 @@
 """Finding the resting runs of the chosen participants with pybids. No image or sidecar is opened."""
 
-import difflib
 import re
 import warnings
 from collections import defaultdict
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from bids import BIDSLayout, BIDSLayoutIndexer
 from bids.layout import Query
 
 from bids_epiloc.dataset.companions import Listing, anatomy_files, run_files
-from bids_epiloc.dataset.files import read_json
 from bids_epiloc.dataset.inputs import Dataset, RunFiles, Session
 from bids_epiloc.dataset.names import BidsName, entities_of, is_adult_mni, is_child_template
+from bids_epiloc.dataset.selection import Filters, choose_participants
 from bids_epiloc.dataset.tables import label_of
 from bids_epiloc.errors import NoMatchError, UsageError
 
 _IGNORED = [re.compile(r"/\."), re.compile(r"/(figures|log|dwi|fmap|eeg|ieeg|meg|pet|perf)(/|$)")]
-
-
-@dataclass(frozen=True)
-class Filters:
-    participants: tuple[str, ...] = ()
-    sessions: tuple[str, ...] = ()
-    tasks: tuple[str, ...] = ()
-    space: str | None = None
-    queries: dict[str, dict[str, Any]] = field(default_factory=dict)  # of a --bids-filter-file
-
-    def admits(self, name: BidsName) -> bool:
-        task = name.get("task") or ""
-        if self.tasks:
-            wanted = task in [label_of(label, "task") for label in self.tasks]
-        else:
-            wanted = "rest" in task.lower() or "task" in self.queries.get("bold", {})
-        sessions = [label_of(label, "ses") for label in self.sessions]
-        space = self.space and re.sub(r"[:_]cohort-", "+", self.space).partition(":")[0]
-        return (
-            wanted
-            and (not sessions or name.get("ses") in sessions)
-            and space in (None, name.space, name.get("space"), (name.space or "native").partition("+")[0])
-        )
-
-
-def read_filter_file(path: Path) -> dict[str, dict[str, Any]]:
-    """fMRIPrep's format: pybids queries under "bold" and "t1w"."""
-    queries = {key.lower(): value for key, value in read_json(path).items()}
-    if not queries.keys() & {"bold", "t1w"} or not all(isinstance(query, dict) for query in queries.values()):
-        raise UsageError(f'{path} must hold queries under "bold" or "t1w", such as {{"bold": {{"run": 1}}}}.')
-    return queries
 
 
 def _listing(root: Path, participant: str, filters: Filters) -> Listing:
@@ -60,9 +26,7 @@ def _listing(root: Path, participant: str, filters: Filters) -> Listing:
         layout = BIDSLayout(root / f"sub-{participant}", validate=False, config=config, indexer=indexer)
     paths = set(layout.get(return_type="file"))
     for kind, suffix in (("bold", "bold"), ("t1w", "T1w")):
-        query = {
-            key: Query.ANY if value == "*" else value for key, value in filters.queries.get(kind, {}).items()
-        }
+        query = {key: Query.ANY if value == "*" else value for key, value in filters.queries.get(kind, {}).items()}
         try:
             chosen = layout.get(return_type="file", **query | {"suffix": suffix})
         except (ValueError, TypeError) as error:
@@ -98,24 +62,10 @@ def _preference(name: BidsName) -> tuple[object, ...]:
 def _runs(dataset: Dataset, listing: Listing, filters: Filters) -> list[RunFiles]:
     copies = defaultdict(list)
     for name, path in listing:
-        if (
-            name.suffix == "bold"
-            and name.is_image
-            and name.get("part") in (None, "mag")
-            and filters.admits(name)
-        ):
+        if name.suffix == "bold" and name.is_image and name.get("part") in (None, "mag") and filters.admits(name):
             copies[name.recording].append((name, path))
     runs = [run_files(dataset, sorted(c, key=lambda f: _preference(f[0])), listing) for c in copies.values()]
     return sorted(runs, key=lambda run: re.sub(r"\d+", lambda digits: digits[0].zfill(9), run.name))
-
-
-def choose_participants(known: list[str], labels: tuple[str, ...]) -> list[str]:
-    chosen = list(dict.fromkeys(label_of(label, "sub") for label in labels))
-    for label in chosen:
-        if label not in known:
-            near = difflib.get_close_matches(label, known, cutoff=0.4) or known[:3]
-            raise NoMatchError(f"There is no participant '{label}'. Did you mean: {', '.join(near)}?")
-    return chosen or known
 
 
 def _nothing_matches(dataset: Dataset, participants: list[str]) -> NoMatchError:
@@ -130,9 +80,7 @@ def _nothing_matches(dataset: Dataset, participants: list[str]) -> NoMatchError:
         "--session-label": {name.get("ses") for name in bolds},
         "--space": {name.space for name in bolds},
     }
-    hints = [
-        f"{option} {' | '.join(sorted(filter(None, found)))}" for option, found in held.items() if any(found)
-    ]
+    hints = [f"{option} {' | '.join(sorted(filter(None, found)))}" for option, found in held.items() if any(found)]
     return NoMatchError(f"No resting run in {dataset.root} matches the filters. It has: {'; '.join(hints)}.")
 
 

@@ -21,9 +21,7 @@ def require(path: Path) -> Path:
 
 def read_text(path: Path, max_bytes: int) -> str:
     if require(path).stat().st_size > max_bytes:
-        raise DataError(
-            f"{path} is over the limit of {max_bytes // 10**6} MB. Check that it is the right file."
-        )
+        raise DataError(f"{path} is over the limit of {max_bytes // 10**6} MB. Check that it is the right file.")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeError as error:

@@ -49,9 +49,7 @@ def open_image(path: Path) -> nib.Nifti1Image:
         forms = [form for form, code in (image.get_sform(coded=True), image.get_qform(coded=True)) if code]
     hands = {np.sign(np.linalg.det(np.nan_to_num(form))) for form in forms}
     if hands not in ({1}, {-1}) or not np.isfinite(image.affine).all():
-        finding = (
-            "a qform and an sform that are mirrored or invalid" if forms else "qform and sform codes of 0"
-        )
+        finding = "a qform and an sform that are mirrored or invalid" if forms else "qform and sform codes of 0"
         raise DataError(
             f"{path} has {finding}, so left cannot be told from right. "
             "Convert it again from the source, or set the orientation that you know to be true."
@@ -66,9 +64,7 @@ def open_series(path: Path) -> nib.Nifti1Image:
     if image.ndim != 4:
         raise DataError(f"{path} has {image.ndim} dimensions, but a BOLD run has 4. Check the conversion.")
     if image.shape[3] > MAX_VOLUMES:
-        raise DataError(
-            f"{path} has {image.shape[3]} volumes, and the limit is {MAX_VOLUMES}. Split the run."
-        )
+        raise DataError(f"{path} has {image.shape[3]} volumes, and the limit is {MAX_VOLUMES}. Split the run.")
     return image
 
 

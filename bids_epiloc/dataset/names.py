@@ -59,9 +59,7 @@ class BidsName:
     @property
     def stem(self) -> str:
         """The acquisition's entities, as the input spells them."""
-        return "_".join(
-            f"{key}-{value}" for key, value in self.entities.items() if key not in _NOT_ACQUISITION
-        )
+        return "_".join(f"{key}-{value}" for key, value in self.entities.items() if key not in _NOT_ACQUISITION)
 
     @property
     def acquisition(self) -> frozenset[tuple[str, str]]:

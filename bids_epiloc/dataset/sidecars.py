@@ -35,9 +35,7 @@ def _seconds(value: object) -> float:
 
 def repetition_time(sidecar: dict[str, Any], image: Path) -> float:
     if "RepetitionTime" not in sidecar:
-        raise DataError(
-            f"{image} has no RepetitionTime in any sidecar. Add it, in seconds, to its JSON file."
-        )
+        raise DataError(f"{image} has no RepetitionTime in any sidecar. Add it, in seconds, to its JSON file.")
     tr_s = _seconds(sidecar["RepetitionTime"])
     if not TR_RANGE_S[0] <= tr_s <= TR_RANGE_S[1]:
         raise DataError(

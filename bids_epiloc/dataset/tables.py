@@ -23,8 +23,8 @@ def column_name(header: str) -> str:
 def _records(text: str, separator: str) -> dict[int, list[str]]:
     """The cells of each row that has any, by its line number."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
-    return {line: row for line, row in rows.items() if any(row)}
+    rows = (([cell.strip() for cell in row], reader.line_num) for row in reader)
+    return {line: row for row, line in rows if any(row)}
 
 
 def _find_header(path: Path, text: str, keys: Collection[str]) -> tuple[list[str], dict[int, list[str]]]:
@@ -95,10 +95,6 @@ def read_written_table(path: Path) -> pd.DataFrame:
     """A table that `write_table` made, with its numbers as numbers."""
     text = io.StringIO(read_text(path, MAX_TABLE_BYTES))
     try:
-        return pd.read_csv(
-            text, sep="\t", na_values="n/a", keep_default_na=False, float_precision="round_trip"
-        )
+        return pd.read_csv(text, sep="\t", na_values="n/a", keep_default_na=False, float_precision="round_trip")
     except ValueError as error:
-        raise DataError(
-            f"{path} is damaged ({error}). Run the participant level with --overwrite."
-        ) from error
+        raise DataError(f"{path} is damaged ({error}). Run the participant level with --overwrite.") from error

@@ -34,21 +34,15 @@ class Feature:
 
 FEATURES = {
     "concentration": Feature(1, "{:.0%} of its activity lies within 30 mm of its peak"),
-    "energy_over_ring": Feature(
-        1, "It has {:.1f} times the private signal of the tissue around it", log=True
-    ),
+    "energy_over_ring": Feature(1, "It has {:.1f} times the private signal of the tissue around it", log=True),
     "thickness": Feature(1, "It is about {:.0f} mm across at its thinnest", log=True),
-    "energy_over_mirror": Feature(
-        1, "It has {:.1f} times the private signal of the opposite place", log=True
-    ),
+    "energy_over_mirror": Feature(1, "It has {:.1f} times the private signal of the opposite place", log=True),
     "over_mirror": Feature(1, "It fluctuates {:.1f} times as much as the opposite place", log=True),
     "mirror_height": Feature(-1, "The opposite place follows it at {:.0%} of its strength"),
     "second_peak": Feature(-1, "Its highest distant peak has {:.0%} of its height"),
     "stronger_elsewhere": Feature(-1, "Distant places show its signal at {:.0%} of its amplitude"),
     "far_r": Feature(-1, "No distant voxel correlates with it by more than {:.2f}"),
-    "far_coupling": Feature(
-        -1, "Its patch is coupled to the rest of the brain at {:.1f} times chance", log=True
-    ),
+    "far_coupling": Feature(-1, "Its patch is coupled to the rest of the brain at {:.1f} times chance", log=True),
     "network": Feature(-1, "The resting network that follows it best has a summed r of {:.1f}"),
     "grey": Feature(1, "It is {:.0%} grey matter"),
     "edge": Feature(-1, "{:.0%} of it is at the brain's edge"),
@@ -83,9 +77,7 @@ class _Brain:
         self.xyz = grid.world(voxels).astype(np.float32)
         self.column = grid.columns(mask)
         self.opposite = np.where(scan.damaged.flat[grid.mirror()[voxels]], -1, grid.mirror_columns(mask))
-        self.fast_cosines = drift_basis(len(run.data), run.tr_s, FAST_HZ)[
-            :, run.drifts.shape[1] + slow_count :
-        ]
+        self.fast_cosines = drift_basis(len(run.data), run.tr_s, FAST_HZ)[:, run.drifts.shape[1] + slow_count :]
         self.fast = self.fast_cosines.T @ run.data
         self.norm = np.sqrt(sum_of_squares(band.amplitudes)) + 1e-12
         self.slow_level = _log(self.norm / scan.baseline)
@@ -103,9 +95,7 @@ class _Brain:
         weights /= weights.sum()
         around = np.concatenate([self.opposite[distance <= 12], twin[twin >= 0][:1]])
         return {
-            "energy_over_mirror": float(
-                _log(self.band.energy[peak] / self.band.energy[around[around >= 0]].max())
-            ),
+            "energy_over_mirror": float(_log(self.band.energy[peak] / self.band.energy[around[around >= 0]].max())),
             "over_mirror": (self.slow_level[inside] - self.slow_level[twin]) @ weights,
             "fast_over_mirror": (self.fast_level[inside] - self.fast_level[twin]) @ weights,
             "mirror_height": y[twin] @ weights / y[inside].max(),
@@ -128,9 +118,7 @@ class _Brain:
             "stronger_elsewhere": min(elsewhere / max(fraction[inside].max(), 1e-9), 5),
             "far_r": r[far].max(),
             "far_coupling": float(_log(np.sqrt(np.mean(coupling**2) * len(patch)))),
-            "network": max(
-                r[nodes[far[nodes]]].sum() / np.sqrt(far[nodes].sum() + 1) for nodes in self.networks
-            ),
+            "network": max(r[nodes[far[nodes]]].sum() / np.sqrt(far[nodes].sum() + 1) for nodes in self.networks),
         }
 
 
@@ -141,9 +129,7 @@ def _ground(run: CleanRun, brain: _Brain) -> dict[str, np.ndarray]:
     return {name: images[name] for name in ("grey", "edge", "sinus", "brightness")} | {
         "midline": np.abs(brain.xyz[:, 0]) <= 4,
         "hindbrain": (lobe == LOBES.index("cerebellum")) | images["brain_stem"],
-        "sensorimotor": np.isin(
-            region, [atlas().names.index(f"{part}central Gyrus") for part in ("Pre", "Post")]
-        ),
+        "sensorimotor": np.isin(region, [atlas().names.index(f"{part}central Gyrus") for part in ("Pre", "Post")]),
         "occipital": lobe == LOBES.index("occipital"),
         "temporal": lobe == LOBES.index("temporal"),
         "slowness": slowness - np.median(slowness),

@@ -19,9 +19,7 @@ def density_clusters(active: np.ndarray) -> np.ndarray:
     return np.where(cores > 0, cores, ndimage.maximum_filter(cores, (3, 3, 1), mode="constant") * active)
 
 
-def largest_clusters(
-    volume: np.ndarray, low: float, high: float, images: dict[str, np.ndarray]
-) -> pd.DataFrame:
+def largest_clusters(volume: np.ndarray, low: float, high: float, images: dict[str, np.ndarray]) -> pd.DataFrame:
     """The largest cluster of each of the ten slices with the largest: its area, and each image's mean in it.
 
     Positive and negative voxels are clustered apart.
@@ -29,13 +27,7 @@ def largest_clusters(
     positive, negative = density_clusters(volume > high), density_clusters(volume < low)
     labels = np.where(negative > 0, negative + positive.max(), positive).ravel()
     voxels = np.flatnonzero(labels)
-    _, first, member, sizes = np.unique(
-        labels[voxels], return_index=True, return_inverse=True, return_counts=True
-    )
+    _, first, member, sizes = np.unique(labels[voxels], return_index=True, return_inverse=True, return_counts=True)
     means = {name: np.bincount(member, image.flat[voxels]) / sizes for name, image in images.items()}
-    table = pd.DataFrame(
-        {"slice": voxels[first] % grid.SHAPE[2], "area_mm2": sizes * grid.VOXEL_MM**2, **means}
-    )
-    return table.sort_values("area_mm2", ascending=False, kind="stable").drop_duplicates("slice")[
-        :VOTING_SLICES
-    ]
+    table = pd.DataFrame({"slice": voxels[first] % grid.SHAPE[2], "area_mm2": sizes * grid.VOXEL_MM**2, **means})
+    return table.sort_values("area_mm2", ascending=False, kind="stable").drop_duplicates("slice")[:VOTING_SLICES]

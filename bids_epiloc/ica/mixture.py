@@ -41,9 +41,7 @@ def fit_mixture(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sd = np.maximum(np.sqrt(variance), (x[:, 1:2] - x[:, :1]) / 2)
         z = (x - mean) / sd
         background = total * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) + 1e-300
-        densities = np.array(
-            [background, _tail_density(-z, counts * shares[1]), _tail_density(z, counts * shares[2])]
-        )
+        densities = np.array([background, _tail_density(-z, counts * shares[1]), _tail_density(z, counts * shares[2])])
         shares = densities / densities.sum(axis=0)
     step = z[:, 1] - z[:, 0]
     negative = np.where(shares[1] > 0.5, z, z[:, :1] - step[:, None]).max(axis=1) + step / 2

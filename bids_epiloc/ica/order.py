@@ -39,9 +39,7 @@ def laplace_evidence(values: np.ndarray, order: int, samples: float) -> float:
     likelihood = -samples / 2 * (np.log(kept).sum() + (d - order) * np.log(noise))
     fitted = np.concatenate([kept, np.full(d - order, noise)])
     i, j = np.triu_indices(order, 1, d)
-    curvature = np.log(
-        np.maximum((1 / fitted[j] - 1 / fitted[i]) * (values[i] - values[j]) * samples, 1e-300)
-    )
+    curvature = np.log(np.maximum((1 / fitted[j] - 1 / fitted[i]) * (values[i] - values[j]) * samples, 1e-300))
     volume = (len(i) + order) / 2 * np.log(2 * np.pi) - curvature.sum() / 2 - order / 2 * np.log(samples)
     return float(prior + likelihood + volume)
 

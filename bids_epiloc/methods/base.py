@@ -14,7 +14,8 @@ from bids_epiloc.methods.model import Model
 COLUMNS = {
     "component": "The component's name, as in the mixing table. Its number is its volume in the maps, from 1",
     "class": "noise (artefact), rsn (normal activity) or soz (looks epileptic)",
-    "score": "How epileptic the component looks to this method; higher is more so",
+    "score": "How epileptic it looks to this method, from 0 to 1, with the threshold at 0.5. Not a probability",
+    "raw_score": "The classifier's own output, before it is put on that scale",
     "reason": "The rule that decided the class",
     "selected": "Whether the verdict rests on this component",
     "automatic_class": "The class before a reviewer's labels were applied",
@@ -45,9 +46,15 @@ class Method(ABC):
     def conclude(self, runs: Sequence[Findings]) -> Conclusion:
         """By default the published reading. Noise is listed only where a run has nothing else."""
         kept = [list(found.table.index[found.table["class"] != NOISE]) for found in runs]
-        return read_selections(
-            runs, kept if any(kept) else [list(f.table.index) for f in runs], self.max_candidates
-        )
+        return read_selections(runs, kept if any(kept) else [list(f.table.index) for f in runs], self.max_candidates)
+
+    def mark(self, table: pd.DataFrame, selected: Sequence[str]) -> pd.DataFrame:
+        """A run's table, once the verdict has said which of its components it rests on."""
+        return table.assign(selected=table.index.isin(selected))
+
+    @property
+    def threshold(self) -> float:
+        return self.models[self.name].threshold if self.model_kinds else 0.0
 
     @classmethod
     def check(cls, model: Model) -> None:

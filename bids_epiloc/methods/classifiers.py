@@ -69,9 +69,7 @@ def _listed(array: np.ndarray) -> list[Any]:
 def to_json(classifier: Classifier) -> dict[str, Any]:
     scaling = {"Mean": classifier.scaler.mean.tolist(), "Scale": classifier.scaler.scale.tolist()}
     if isinstance(classifier, Network):
-        members = [
-            [{"Weights": _listed(w), "Bias": _listed(b)} for w, b in net] for net in classifier.members
-        ]
+        members = [[{"Weights": _listed(w), "Bias": _listed(b)} for w, b in net] for net in classifier.members]
         return {"Kind": "network", **scaling, "Members": members}
     dual = {"Support": _listed(classifier.support), "Alphas": classifier.alphas.tolist()}
     return {"Kind": "rbf", **scaling, **dual, "Bias": classifier.bias, "Width": classifier.width}
@@ -89,13 +87,9 @@ def from_json(content: dict[str, Any]) -> Classifier:
     if not (scaler.scale > 0).all():
         raise ValueError("a scale is not positive")
     if content["Kind"] == "network" and content["Members"] and all(content["Members"]):
-        members = [
-            [(_finite(part["Weights"]), _finite(part["Bias"])) for part in net] for net in content["Members"]
-        ]
+        members = [[(_finite(part["Weights"]), _finite(part["Bias"])) for part in net] for net in content["Members"]]
         return Network(scaler, members)
     if content["Kind"] == "rbf":
-        support, alphas, bias, width = (
-            _finite(content[key]) for key in ("Support", "Alphas", "Bias", "Width")
-        )
+        support, alphas, bias, width = (_finite(content[key]) for key in ("Support", "Alphas", "Bias", "Width"))
         return KernelMachine(scaler, support, alphas, float(bias), float(width))
     raise ValueError(f"it holds no classifier of a known kind ({content['Kind']})")

@@ -15,15 +15,13 @@ def apply_networks(model: Model, pictures: np.ndarray) -> dict[str, np.ndarray]:
     """A model trained without noise labels has no noise network, and calls nothing noise."""
     convnet = optional_module("bids_epiloc.methods.convnet", "cnn")
     tasks = [SOZ, NOISE] if NOISE in model.weights else [SOZ]
-    return {
-        f"{task}_logit": convnet.logits(convnet.from_json(model.weights[task]), pictures) for task in tasks
-    }
+    return {f"{task}_logit": convnet.logits(convnet.from_json(model.weights[task]), pictures) for task in tasks}
 
 
 class Cnn(Method):
     name = "cnn"
     model_kinds = ("cnn",)
-    descriptions = {  # noqa: RUF012
+    descriptions = {
         "noise_logit": "The noise network's log odds",
         "soz_logit": "The SOZ network's log odds",
     }
@@ -32,26 +30,16 @@ class Cnn(Method):
     max_candidates = 22
 
     def measure(self, evidence: Evidence) -> tuple[pd.DataFrame, None]:
-        table = pd.DataFrame(
-            apply_networks(self.models["cnn"], montages(evidence.ica)), index=evidence.ica.names
-        )
+        table = pd.DataFrame(apply_networks(self.models["cnn"], montages(evidence.ica)), index=evidence.ica.names)
         table["cavity"] = [spatial.cavity_share(p.main, evidence.run.scan) for p in evidence.places.values()]
-        return table if evidence.given_noise is None else table.assign(
-            given_noise=evidence.given_noise * 1.0
-        ), None
+        return table if evidence.given_noise is None else table.assign(given_noise=evidence.given_noise * 1.0), None
 
     def classify(self, features: pd.DataFrame) -> pd.DataFrame:
         score = features["soz_logit"]
         rules = [features.get("given_noise", features.get("noise_logit", 0 * score)) > 0]
         rules.append(score > self.models["cnn"].threshold)
-        noise = (
-            "The label file calls it noise"
-            if "given_noise" in features
-            else "The noise network calls it noise"
-        )
-        reason = np.select(
-            rules, [noise, "The SOZ network calls it epileptic"], "The SOZ network calls it normal"
-        )
+        noise = "The label file calls it noise" if "given_noise" in features else "The noise network calls it noise"
+        reason = np.select(rules, [noise, "The SOZ network calls it epileptic"], "The SOZ network calls it normal")
         return features.assign(score=score, reason=reason, **{"class": np.select(rules, [NOISE, SOZ], RSN)})
 
     @classmethod

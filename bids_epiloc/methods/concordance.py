@@ -49,9 +49,7 @@ def merge(runs: Sequence[Findings], eligible: Sequence[Sequence[str]]) -> list[C
             known[3].setdefault(found.run, name)
         else:
             groups.append((cluster, score, found.table.at[name, "reason"], {found.run: name}))
-    return [
-        Candidate(cluster, score, tuple(members.items()), (why,)) for cluster, score, why, members in groups
-    ]
+    return [Candidate(cluster, score, tuple(members.items()), (why,)) for cluster, score, why, members in groups]
 
 
 def where(cluster: Cluster) -> str:
@@ -92,7 +90,5 @@ def read_selections(runs: Sequence[Findings], eligible: Sequence[Sequence[str]],
     if doubt := _doubt(runs):
         return Conclusion(AMBIGUOUS, doubt, candidates, selected)
     count = len({run for run, _ in selected})
-    reason = (
-        f"{count} of {len(runs)} runs selected one place" if len(runs) > 1 else "The run selected one place"
-    )
+    reason = f"{count} of {len(runs)} runs selected one place" if len(runs) > 1 else "The run selected one place"
     return Conclusion(LOCALIZED, f"{reason}: {where(candidates[0].cluster)}.", candidates, selected)

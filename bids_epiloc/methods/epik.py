@@ -18,6 +18,7 @@ from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Evidence
 
 MIN_INSIDE, MAX_CSF, MAX_WHITE = 0.6, 0.4, 0.4  # the authors' values
 SPARSE_GINI, SINE_QUANTILE, FAST_HZ = 0.75, 0.9, 0.073
+PERIPHERY_MM = 3.0  # ours: the outermost voxels are the contour, since masked maps have nothing beyond it
 MAX_LISTED = 22  # the paper's mean
 VOTING_SHARE = 0.25  # ours: of the largest cluster's area, so that specks cannot outvote a small focus
 # The side of each marker that the paper calls epileptic.
@@ -65,18 +66,18 @@ def _votes(clusters: pd.DataFrame) -> dict[str, int]:
 
 
 def sort_by_likelihood(markers: np.ndarray) -> np.ndarray:
-    """Log odds of the more epileptic of two Gaussian clusters with shared variances, fitted by EM.
+    """Log odds of the higher of two Gaussian clusters of equal variance, fitted by EM to the markers' sum.
 
-    Markers are signed so that higher is more epileptic. The epileptic cluster's mean may not be the lower
-    on any of them, which keeps the clustering from settling on some other division of the components.
+    Markers are signed so that higher is more epileptic. Clustered in all their dimensions at once, the
+    components split on whichever marker is most bimodal, which need have nothing to do with epilepsy.
     """
-    x = temporal.standardise(markers).clip(-3, 3)
-    odds = x.sum(axis=1)
+    index = temporal.standardise(temporal.standardise(markers).clip(-3, 3).sum(axis=1))
+    odds = 2 * index
     for _ in range(50):
         share = expit(odds).clip(1e-3, 1 - 1e-3)
-        high, low = share @ x / share.sum(), (1 - share) @ x / (1 - share).sum()
-        variance = (share @ (x - high) ** 2 + (1 - share) @ (x - low) ** 2) / len(x) + 0.25
-        odds = (x - (high + low) / 2) @ (np.maximum(high - low, 0) / variance) + logit(share.mean())
+        high, low = np.average(index, weights=share), np.average(index, weights=1 - share)
+        variance = max(np.mean(share * (index - high) ** 2 + (1 - share) * (index - low) ** 2), 0.05)
+        odds = (index - (high + low) / 2) * (high - low) / variance + logit(share.mean())
     return odds
 
 
@@ -89,7 +90,7 @@ class Epik(Method):
         ica, scan, tissues = evidence.ica, evidence.run.scan, evidence.tissues
         sound = ~scan.damaged
         images = {
-            "inside": tissues.brain | ~sound,
+            "inside": (grid.depth_mm((tissues.brain & ica.mask) | ~sound) > PERIPHERY_MM) | ~sound,
             "csf": (tissues.csf > 0.5) & sound,
             "white": (tissues.white > 0.5) & sound,
         }
@@ -127,9 +128,7 @@ class Epik(Method):
         f = features
         voted = f["noise_slices"] > f["slices"] / 2
         white = voted & (f["white_slices"] >= f[["periphery_slices", "csf_slices"]].max(axis=1))
-        sparse = (f["activelet_gini"] > SPARSE_GINI) | (
-            f["sine_gini"] > f["sine_gini"].quantile(SINE_QUANTILE)
-        )
+        sparse = (f["activelet_gini"] > SPARSE_GINI) | (f["sine_gini"] > f["sine_gini"].quantile(SINE_QUANTILE))
         purges = {
             "The label file calls it noise": f.get("given_noise", 0 * f["slices"]) > 0,
             "Noise: no cluster in any slice": f["slices"] == 0,
@@ -142,9 +141,7 @@ class Epik(Method):
         noisy = np.any(list(purges.values()), axis=0)
         score = pd.Series(np.nan, index=f.index)
         if not noisy.all():
-            score[~noisy] = sort_by_likelihood(
-                f.loc[~noisy, list(MARKERS)].to_numpy() * list(MARKERS.values())
-            )
+            score[~noisy] = sort_by_likelihood(f.loc[~noisy, list(MARKERS)].to_numpy() * list(MARKERS.values()))
         likely = (score > 1e-9) | (white & ~noisy)
         listed = likely & (score.where(likely).rank(ascending=False, method="first") <= MAX_LISTED)
         sorts = {
@@ -154,6 +151,4 @@ class Epik(Method):
         }
         rules = purges | sorts
         reason = np.select(list(rules.values()), list(rules), "Its markers put it in the network cluster")
-        return f.assign(
-            score=score, reason=reason, **{"class": np.select([noisy, listed], [NOISE, SOZ], RSN)}
-        )
+        return f.assign(score=score, reason=reason, **{"class": np.select([noisy, listed], [NOISE, SOZ], RSN)})

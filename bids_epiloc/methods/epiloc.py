@@ -14,15 +14,13 @@ from bids_epiloc.ica import regional
 from bids_epiloc.ica.decomposition import Decomposition
 from bids_epiloc.methods import noise, weighing
 from bids_epiloc.methods.base import Method
-from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Conclusion, Evidence, Findings, places_of
+from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Conclusion, Evidence, Findings, Place, places_of
 from bids_epiloc.methods.model import Model
 from bids_epiloc.preprocess.clean import clean
 from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import Settings
 
-CLEANING = Settings(
-    smoothing_fwhm_mm=6, high_pass_hz=0.01
-)  # as in training, whatever the whole-brain ICA uses
+CLEANING = Settings(smoothing_fwhm_mm=6, high_pass_hz=0.01)  # as in training, whatever the whole-brain ICA uses
 SEGMENT_MINUTES = 10.0  # a longer run is cut into equal parts, which are weighed as runs are
 SAME_COURSE = 0.6  # a whole-brain component at a source's place that correlates this well is its copy
 # A source beyond the model's limit on one of these is rejected, however it scores on the rest.
@@ -62,6 +60,18 @@ def measure_sources(scan: Scan, seed: int | None) -> tuple[pd.DataFrame, Decompo
     record = {"Order": len(peaks), "Peaks": peaks, "Segments": [[p.start, p.stop] for p in segments(scan)]}
     components = Decomposition(np.vstack(maps), np.hstack(mixing), mask, thresholds, record, "epiloc")
     return pd.concat(tables).set_axis(components.names), components
+
+
+def find_copies(
+    whole: dict[str, Place], mixing: np.ndarray, sources: dict[str, Place], courses: np.ndarray
+) -> list[str | None]:
+    """For each whole-brain component, the source that has its place and time course, if there is one."""
+    likeness, names = np.abs(temporal.correlations(mixing, courses)), list(sources)
+    copies = []
+    for place, row in zip(whole.values(), likeness, strict=True):
+        alike = (names[index] for index in np.argsort(-row) if row[index] > SAME_COURSE)
+        copies.append(next((name for name in alike if place.main.dice(sources[name].main) > 0), None))
+    return copies
 
 
 def classify_sources(features: pd.DataFrame, model: Model) -> pd.DataFrame:
@@ -109,10 +119,7 @@ class Epiloc(Method):
 
     def measure(self, evidence: Evidence) -> tuple[pd.DataFrame, Decomposition]:
         table, sources = measure_sources(evidence.run.scan, evidence.seed)
-        places = list(places_of(sources).values())
-        together = [[own.main.dice(other.main) > 0 for other in places] for own in evidence.places.values()]
-        likeness = np.abs(temporal.correlations(evidence.ica.mixing, sources.mixing)) * together
-        copies = [sources.names[row.argmax()] if row.max() > SAME_COURSE else None for row in likeness]
+        copies = find_copies(evidence.places, evidence.ica.mixing, places_of(sources), sources.mixing)
         return pd.concat([table, evidence.artefacts.assign(copy_of=copies)]), sources
 
     def classify(self, features: pd.DataFrame) -> pd.DataFrame:
@@ -138,6 +145,18 @@ class Epiloc(Method):
 
     def conclude(self, runs: Sequence[Findings]) -> Conclusion:
         return weighing.conclude(runs, self.models["epiloc"], self.max_candidates)
+
+    def mark(self, table: pd.DataFrame, selected: Sequence[str]) -> pd.DataFrame:
+        """The runs were weighed together, so the verdict has the last word on which sources look epileptic."""
+        table = super().mark(table, selected)
+        chosen = table["selected"] | table.get("copy_of", table["selected"]).isin(selected)
+        joined, passed = chosen & (table["class"] != SOZ), ~chosen & (table["class"] == SOZ)
+        table.loc[joined, ["class", "reason"]] = (
+            SOZ,
+            "Under the threshold alone, but it supports a place that is over it",
+        )
+        table.loc[passed, ["class", "reason"]] = RSN, "Over the threshold alone, but not once all places were weighed"
+        return table
 
     @classmethod
     def check(cls, model: Model) -> None:

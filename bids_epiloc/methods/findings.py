@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from bids_epiloc.anatomy.clusters import Cluster, cluster_around
 from bids_epiloc.anatomy.tissues import Tissues, template_tissues
@@ -15,6 +17,11 @@ from bids_epiloc.preprocess.scan import CleanRun
 
 NOISE, RSN, SOZ = "noise", "rsn", "soz"  # artefact; normal activity; looks epileptic
 LOCALIZED, AMBIGUOUS, NONE, UNASSESSABLE, FAILED = "localized", "ambiguous", "none", "unassessable", "failed"
+
+
+def shown_score(score: Any, threshold: float) -> Any:
+    """Every method's scores are shown from 0 to 1, with its threshold at 0.5."""
+    return expit(score - threshold)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import pandas as pd
 from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.features.focality import FEATURES
 from bids_epiloc.methods.concordance import where
-from bids_epiloc.methods.findings import AMBIGUOUS, LOCALIZED, NONE, Candidate, Conclusion, Findings
+from bids_epiloc.methods.findings import AMBIGUOUS, LOCALIZED, NONE, Candidate, Conclusion, Findings, shown_score
 from bids_epiloc.methods.model import Model
 
 SILENT = -1.0  # all ours. A run whose source scores under this adds nothing, and takes nothing away
@@ -64,10 +64,7 @@ def _reasons(row: pd.Series, model: Model) -> tuple[str, ...]:
     return (
         *([row["reason"]] if row["rejected"] else []),
         *(f"For: {FEATURES[name].describe(row[name])}" for name in effects[effects > 0.3].nlargest(4).index),
-        *(
-            f"Against: {FEATURES[name].describe(row[name])}"
-            for name in effects[effects < -0.3].nsmallest(2).index
-        ),
+        *(f"Against: {FEATURES[name].describe(row[name])}" for name in effects[effects < -0.3].nsmallest(2).index),
     )
 
 
@@ -77,15 +74,13 @@ def _candidate(score: float, members: list[Source], model: Model) -> Candidate:
     for source in members:
         if source is best or source.score > SILENT:
             counted.setdefault(source.found.run, source.name)
-    return Candidate(
-        best.cluster, score, tuple(counted.items()), _reasons(row, model), row.get("repeatability")
-    )
+    return Candidate(best.cluster, score, tuple(counted.items()), _reasons(row, model), row.get("repeatability"))
 
 
 def conclude(runs: Sequence[Findings], model: Model, limit: int) -> Conclusion:
     candidates = tuple(_candidate(score, members, model) for score, members in weigh(runs)[:limit])
     best, *others = candidates
-    figures = f"{best.score:.1f}, against a threshold of {model.threshold:.1f}"
+    figures = f"{shown_score(best.score, model.threshold):.2f}, where over 0.50 is needed"
     if best.score <= model.threshold:
         reason = f"No place stands out enough: the best scores {figures}. This does not mean that there is no focus."
         return Conclusion(NONE, reason, candidates)

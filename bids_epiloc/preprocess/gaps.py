@@ -24,6 +24,6 @@ def find_gaps(baseline: np.ndarray, mask: np.ndarray) -> np.ndarray:
     cerebrum = (atlas().lobe != LOBES.index("cerebellum")).reshape(grid.SHAPE)
     solid = ndimage.binary_opening(odd & cerebrum & (anatomy.depth_mm > grid.VOXEL_MM), iterations=2)
     gaps = np.zeros(grid.SHAPE, bool)
-    for cluster in find_clusters(solid, 0, MIN_GAP_MM3):
+    for cluster in find_clusters(solid * 1.0, 0, MIN_GAP_MM3):
         gaps.flat[cluster.voxels] = True
     return ndimage.binary_dilation(gaps, iterations=2, mask=odd)

@@ -59,8 +59,7 @@ def judge(scan: Scan, settings: Settings) -> Quality:
     elif share <= 0.5:
         faults.append(f"only {share:.0%} of its volumes moved under {settings.fd_threshold_mm:g} mm")
     if coverage < MIN_COVERAGE:
-        faults.append(
-            f"it covers {coverage:.0%} of the cerebral grey matter, and {MIN_COVERAGE:.0%} is needed"
-        )
-    mean_fd = None if scan.fd_mm is None or not volumes else float(scan.fd_mm.mean())
+        faults.append(f"it covers {coverage:.0%} of the cerebral grey matter, and {MIN_COVERAGE:.0%} is needed")
+    known = np.zeros(0) if scan.fd_mm is None else scan.fd_mm[np.isfinite(scan.fd_mm)]
+    mean_fd = float(known.mean()) if len(known) else None
     return Quality(volumes, scan.tr_s, minutes, share, mean_fd, coverage, not_covered, tuple(faults))

@@ -55,11 +55,7 @@ class Scan:
 
     def within(self, mask: np.ndarray) -> "Scan":
         keep = mask[self.mask]
-        return (
-            self
-            if keep.all()
-            else replace(self, data=self.data.compress(keep, axis=1), mask=self.mask & mask)
-        )
+        return self if keep.all() else replace(self, data=self.data.compress(keep, axis=1), mask=self.mask & mask)
 
 
 def join(scans: list[Scan]) -> Scan:
@@ -70,9 +66,7 @@ def join(scans: list[Scan]) -> Scan:
     return replace(
         scans[0],
         data=np.concatenate([scan.data * (scans[0].baseline / scan.baseline) for scan in scans]),
-        motion=None
-        if any(m is None for m in motions)
-        else np.concatenate([m for m in motions if m is not None]),
+        motion=None if any(m is None for m in motions) else np.concatenate([m for m in motions if m is not None]),
         fd_mm=None if any(fd is None for fd in fds) else np.concatenate([fd for fd in fds if fd is not None]),
         joins=tuple(np.cumsum([len(scan.data) for scan in scans[:-1]]).tolist()),
     )

@@ -73,9 +73,7 @@ def with_cavity(scan: Scan, rng: np.random.Generator, masked: bool) -> Scan:
     level = rng.choice([0.1, 0.3, 1, 1.5]) * np.median(scan.baseline[inside])
     pulse = rng.uniform(0, 0.015) * rng.standard_normal((len(scan.data), 1))
     data = scan.data.copy()
-    data[:, inside] = level * (1 + pulse) + rng.normal(
-        0, 0.012 * np.median(scan.baseline), (len(data), inside.sum())
-    )
+    data[:, inside] = level * (1 + pulse) + rng.normal(0, 0.012 * np.median(scan.baseline), (len(data), inside.sum()))
     scan = replace(scan, data=data, lesion=cavity if masked else None)
     return scan.within(grid.unmask(scan.baseline > 0.2 * np.median(scan.baseline), scan.mask))
 
@@ -84,9 +82,7 @@ def reacquire(scan: Scan, rng: np.random.Generator) -> Scan:
     """At random: more thermal noise, smoothing already done, and no record of motion."""
     if rng.random() < 0.25:
         noise = rng.standard_normal(scan.data.shape, dtype=np.float32)
-        scan = replace(
-            scan, data=scan.data + noise * (rng.uniform(0.003, 0.012) * float(np.median(scan.baseline)))
-        )
+        scan = replace(scan, data=scan.data + noise * (rng.uniform(0.003, 0.012) * float(np.median(scan.baseline))))
     if rng.random() < 0.3:
         scan = replace(scan, data=smooth(scan.data.copy(), scan.mask, rng.uniform(3, 8)))
     return replace(scan, motion=None, fd_mm=None) if rng.random() < 0.15 else scan

@@ -31,18 +31,14 @@ def several_runs(scans: list[Scan], rng: np.random.Generator) -> list[Scan]:
     runs = []
     for scan in scans:
         count = int(
-            rng.integers(
-                1 if len(scans) > 1 else min(2, scan.minutes // MIN_MINUTES), scan.minutes // MIN_MINUTES + 1
-            )
+            rng.integers(1 if len(scans) > 1 else min(2, scan.minutes // MIN_MINUTES), scan.minutes // MIN_MINUTES + 1)
         )
         edges = np.linspace(0, len(scan.data), max(count, 1) + 1).astype(int)
         runs += [scan.volumes(slice(edges[part], edges[part + 1])) for part in range(len(edges) - 1)]
     return runs[:MAX_RUNS]
 
 
-def patient(
-    runs: list[Scan], rng: np.random.Generator, dose: Dose, all_active: bool = False
-) -> list[PlantedRun]:
+def patient(runs: list[Scan], rng: np.random.Generator, dose: Dose, all_active: bool = False) -> list[PlantedRun]:
     """One test focus, in voxels that every run covers. At least one run has discharges."""
     mask = np.logical_and.reduce([scan.mask for scan in runs])
     focus = grown_focus(rng, mask, dose, draw_site(rng, mask))

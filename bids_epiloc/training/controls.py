@@ -5,10 +5,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from bids_epiloc.dataset.ages import read_age
-from bids_epiloc.dataset.discovery import Filters, find_sessions
+from bids_epiloc.dataset.discovery import find_sessions
 from bids_epiloc.dataset.files import digest, digest_file
 from bids_epiloc.dataset.inputs import Dataset, RunFiles
 from bids_epiloc.dataset.names import is_adult_mni
+from bids_epiloc.dataset.selection import Filters
 from bids_epiloc.errors import DataError
 from bids_epiloc.preprocess.quality import judge
 from bids_epiloc.preprocess.scan import Scan

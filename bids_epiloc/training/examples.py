@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.methods.findings import Findings
+from bids_epiloc.training.focus import Dose
 
 OTHER, UNKNOWN = "other", "unknown"  # not epileptic, but noise or network is not known; and no label at all
 
@@ -20,6 +22,13 @@ class Example:
     sets_threshold: bool = True  # false if the scan holds decoys, or foci that the labels may miss
     planted: bool = False
     montages: list[np.ndarray] = field(default_factory=list)  # for each run, if the CNN is to be trained
+    series: tuple[np.ndarray, ...] = ()  # for each run of a test case, the components' time courses
+    patch: Cluster | None = None  # of a test patient's one planted focus
+    dose: Dose | None = None
+
+    @property
+    def is_patient(self) -> bool:
+        return self.planted or any((run.table["label"] == "soz").any() for run in self.runs)
 
 
 def stack(examples: Sequence[Example]) -> pd.DataFrame:
@@ -38,6 +47,5 @@ def folds(examples: Sequence[Example], most: int = 10) -> list[tuple[list[Exampl
     people = people_in(examples)
     groups = [people[start::most] for start in range(min(most, len(people)))]
     return [
-        ([e for e in examples if e.person not in group], [e for e in examples if e.person in group])
-        for group in groups
+        ([e for e in examples if e.person not in group], [e for e in examples if e.person in group]) for group in groups
     ]

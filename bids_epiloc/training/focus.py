@@ -41,9 +41,7 @@ class Focus:
     sign: int
     weight: np.ndarray  # on the grid, 1 at most; spread to a second place stays under 0.5
     delay_s: np.ndarray  # on the grid
-    discharge: Callable[
-        [float, np.random.Generator], Discharges
-    ]  # draws the activity of a run, given seconds
+    discharge: Callable[[float, np.random.Generator], Discharges]  # draws the activity of a run, given seconds
 
     @property
     def patch(self) -> Cluster:
@@ -51,9 +49,7 @@ class Focus:
         xyz = grid.world(voxels)
         return Cluster(voxels, int(voxels[np.linalg.norm(xyz - xyz.mean(axis=0), axis=1).argmin()]))
 
-    def change(
-        self, xyz: np.ndarray, times_s: np.ndarray, events: Discharges
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def change(self, xyz: np.ndarray, times_s: np.ndarray, events: Discharges) -> tuple[np.ndarray, np.ndarray]:
         """Which of the (n, 3) positions the focus reaches, and their (times, reached) fractional change."""
         weight = grid.sample(self.weight, xyz)
         reached = np.flatnonzero(weight > 0.01)

@@ -44,9 +44,7 @@ def _grow(rng: np.random.Generator, site: int, mask: np.ndarray, volume_mm3: flo
 
 def _half_cosines(rng: np.random.Generator) -> np.ndarray:
     """An initial dip, a rise, a fall and a recovery (after Woolrich et al. 2004)."""
-    knots_s = np.cumsum(
-        [0, rng.uniform(0.2, 2), rng.uniform(2.8, 6.5), rng.uniform(4, 8), rng.uniform(5, 12)]
-    )
+    knots_s = np.cumsum([0, rng.uniform(0.2, 2), rng.uniform(2.8, 6.5), rng.uniform(4, 8), rng.uniform(5, 12)])
     levels = [0, -rng.uniform(0, 0.1), 1, -rng.uniform(0, 0.35), 0]
     phase = np.interp(np.arange(0, knots_s[-1], STEP_S), knots_s, np.arange(5))
     return np.interp(np.floor(phase) + (1 - np.cos(np.pi * (phase % 1))) / 2, np.arange(5), levels)

@@ -1,7 +1,7 @@
 """Examples from healthy controls alone, by planting foci and artefacts in their runs."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 from typing import Any
 
 import joblib
@@ -22,6 +22,7 @@ from bids_epiloc.settings import Settings
 from bids_epiloc.training.cases import PlantedRun, healthy_runs, training_run
 from bids_epiloc.training.controls import Person, scans_of
 from bids_epiloc.training.examples import OTHER, UNKNOWN, Example
+from bids_epiloc.training.request import Effort
 from bids_epiloc.workflow.progress import progress
 
 MATCH_R, MATCH_MM = 0.45, 4.5  # ours: a component this alike and this near is the planted focus
@@ -96,8 +97,7 @@ def with_labels(example: Example, labels: pd.DataFrame) -> Example:
 
     for run in [] if example.planted else example.runs:
         own = labels[
-            (labels["run"] == run.run)
-            & (labels["signature"].str.len() == len(run.table["signature"].iloc[0]))
+            (labels["run"] == run.run) & (labels["signature"].str.len() == len(run.table["signature"].iloc[0]))
         ]
         if len(own):
             agreement = np.mean(bits(run.table["signature"])[:, None] == bits(own["signature"]), axis=2)
@@ -108,11 +108,11 @@ def with_labels(example: Example, labels: pd.DataFrame) -> Example:
 
 
 def draw(
-    make: Callable[..., Any], people: Sequence[Person], count: int, cache: Path | None, nprocs: int
+    make: Callable[..., Any], people: Sequence[Person], indices: Iterable[int], effort: Effort, *more: Any
 ) -> list[Any]:
-    """`count` cases for each person. With a cache folder, each is computed once."""
-    cached = joblib.Memory(cache, compress=1, verbose=0).cache(make)
-    tasks = [joblib.delayed(cached)(person, index) for person in people for index in range(count)]
+    """`make(person, index, *more)` for each person and index."""
+    cached = joblib.Memory(effort.cache, compress=1, verbose=0).cache(make)
+    tasks = [joblib.delayed(cached)(person, index, *more) for person, index in product(people, indices)]
     with joblib.parallel_config("loky", inner_max_num_threads=1):
-        results = joblib.Parallel(nprocs, return_as="generator")(tasks)
+        results = joblib.Parallel(effort.nprocs, return_as="generator")(tasks)
         return list(progress(results, len(tasks), "cases"))

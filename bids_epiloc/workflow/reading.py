@@ -1,8 +1,8 @@
 """From a run's files in an adult MNI space to a scan that is ready for analysis."""
 
-import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from bids_epiloc.preprocess.clean import count_non_steady
 from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import Settings
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True, eq=False)
 class Reading:
@@ -23,7 +21,7 @@ class Reading:
     dropped: int  # leading volumes
     notes: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()  # a run with any is not used
-    registration: float | None = None
+    preprocessing: dict[str, Any] | None = None  # what we did to it, if it was not in an adult MNI space
 
 
 def timing(dataset: Dataset, run: RunFiles) -> tuple[float, list[str]]:
@@ -34,13 +32,10 @@ def timing(dataset: Dataset, run: RunFiles) -> tuple[float, list[str]]:
     if np.isclose(header_tr_s, tr_s, atol=2e-3):
         return tr_s, []
     note = f"The header gives a TR of {header_tr_s:.4g} s; the sidecar's {tr_s:g} s was used."
-    log.warning("%s: %s", run.name, note)
     return tr_s, [note]
 
 
-def read_scan(
-    bold: Path, mask: Path | None, confounds: Path | None, tr_s: float, settings: Settings
-) -> Reading:
+def read_scan(bold: Path, mask: Path | None, confounds: Path | None, tr_s: float, settings: Settings) -> Reading:
     """Drops the non-steady volumes: as many as the user says, else as are flagged or found."""
     table = read_confounds(confounds, open_series(bold).shape[3])
     data, brain = read_on_grid(bold, mask)

@@ -1,0 +1,147 @@
+"""`bids-epiloc`, the BIDS App."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+
+from bids_epiloc import RESEARCH_NOTICE
+from bids_epiloc.cli import arguments
+from bids_epiloc.cli.arguments import METHOD_NAMES, Bounded, Parser, add_many
+from bids_epiloc.settings import Settings
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("analysis settings")
+    for flag, name, kind, metavar, text in (
+        ("--n-components", "n_components", Bounded(int, 2, 500), "N", "of the whole-brain ICA; default: estimated"),
+        ("--smoothing-fwhm", "smoothing_fwhm_mm", Bounded(float, 0, 20), "MM", "for the whole-brain ICA"),
+        ("--high-pass", "high_pass_hz", Bounded(float, 0, 0.05), "HZ", "for the whole-brain ICA"),
+        ("--dummy-scans", "dummy_scans", Bounded(int, 0), "N", "leading volumes to drop; default: detected"),
+        ("--max-volumes", "max_volumes", Bounded(int, 1), "N", "volumes to keep after those; default: all"),
+        ("--random-seed", "random_seed", Bounded(int, 0), "N", "the same seed gives the same result"),
+        ("--fd-threshold", "fd_threshold_mm", Bounded(float, 0.01), "MM", "a usable volume moved less than this"),
+        ("--min-minutes", "min_minutes", Bounded(float, 0), "MIN", "of usable volumes that a run needs"),
+    ):
+        default = getattr(Settings(), name)
+        text += "" if default is None else f"; default: {default:g}"
+        group.add_argument(flag, dest=name, type=kind, default=default, metavar=metavar, help=text)
+    group.add_argument("--pool-sessions", action="store_true", help="one verdict from all sessions")
+    group.add_argument("--concatenate-runs", action="store_true", help="join a session's runs before the ICA")
+    group.add_argument("--template", metavar="NAME", help="for children's raw scans: MNIPediatricAsym or MNIInfant")
+    group.add_argument("--overwrite", action="store_true", help="redo all, and replace results of other settings")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    about = f"Look for the epileptic focus in resting-state fMRI. {RESEARCH_NOTICE}"
+    parser = Parser(prog="bids-epiloc", description=about)
+    parser.add_argument("bids_dir", type=Path, help="a raw BIDS dataset, or fMRIPrep-style derivatives")
+    parser.add_argument("output_dir", type=Path, help="where the derivatives and reports go")
+    parser.add_argument("analysis_level", choices=("participant", "group"), help="participant first, then group")
+    arguments.add_filters(parser)
+
+    group = parser.add_argument_group("methods and review")
+    add_many(group, "--method", choices=METHOD_NAMES, help="default: epiloc; at group level, all that are found")
+    add_many(group, "--model", type=Path, metavar="FILE", help="your own models, in place of the shipped ones")
+    add_many(
+        group, "--labels", type=Path, metavar="FILE", help="component labels: to apply, or at group level to judge by"
+    )
+    group.add_argument("--export-melodic", action="store_true", help="also write folders that FSLeyes opens")
+    _add_settings(parser)
+
+    group = parser.add_argument_group("group level")
+    group.add_argument("--reference", type=Path, metavar="FILE", help="who has what; default: participants.tsv")
+    arguments.add_reference_columns(group)
+
+    group = parser.add_argument_group("running")
+    group.add_argument(
+        "--nprocs",
+        "--n_cpus",
+        "--n-cpus",
+        "--nthreads",
+        type=Bounded(int, 1),
+        metavar="N",
+        help="CPUs to use; default: all that are granted",
+    )
+    group.add_argument(
+        "--omp-nthreads", type=Bounded(int, 1), default=1, metavar="N", help="threads in each process; default: 1"
+    )
+    group.add_argument("--mem-mb", "--mem_mb", type=Bounded(int, 1), metavar="MB", help="memory for all processes")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="send the work to this Dask scheduler")
+    group.add_argument("--dry-run", action="store_true", help="list what would be processed, and stop")
+    group.add_argument("--reports-only", action="store_true", help="rebuild the reports from the outputs")
+    group.add_argument("-w", "--work-dir", type=Path, metavar="DIR", help="accepted; no scratch files are needed")
+    group.add_argument(
+        "--skip-bids-validation",
+        "--skip_bids_validation",
+        "--skip_bids_validator",
+        action="store_true",
+        help="accepted; the input is never validated",
+    )
+    group.add_argument("--notrack", action="store_true", help="accepted; nothing is ever sent")
+    arguments.add_verbosity(parser)
+    arguments.add_version(parser)
+    return parser
+
+
+def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
+    from bids_epiloc.dataset.discovery import find_sessions
+    from bids_epiloc.dataset.inputs import Dataset
+    from bids_epiloc.dataset.labels import read_labels
+    from bids_epiloc.dataset.models import load_methods
+    from bids_epiloc.dataset.templates import parse_template
+    from bids_epiloc.workflow import participants
+    from bids_epiloc.workflow.executor import Resources
+    from bids_epiloc.workflow.job import Job
+
+    dataset, filters = Dataset.open(args.bids_dir), arguments.filters_of(args)
+    values = {field.name: getattr(args, field.name) for field in fields(Settings)}
+    settings = Settings(**values | {"template": args.template and parse_template(args.template)})
+    participants.point_to_fmriprep(dataset, words)
+    if args.dry_run:
+        print(*participants.dry_run(find_sessions(dataset, filters, settings.pool_sessions)), sep="\n")
+        return 0
+    labels = read_labels(args.labels) if args.labels else None
+    reviewed = [name for name in METHOD_NAMES if labels is not None and name in set(labels["method"])]
+    methods = load_methods(list(dict.fromkeys(args.method or reviewed or METHOD_NAMES[:1])), args.model)
+    job = Job(args.output_dir.absolute(), settings, methods, labels, args.overwrite, args.export_melodic)
+    resources = Resources(args.nprocs, args.omp_nthreads, args.mem_mb, args.scheduler)
+    return participants.run_participants(dataset, filters, job, resources)
+
+
+def _group(args: argparse.Namespace) -> int:
+    from bids_epiloc.dataset.inputs import Dataset
+    from bids_epiloc.dataset.labels import read_labels
+    from bids_epiloc.dataset.reference import find_reference
+    from bids_epiloc.workflow.cohort import read_cohort
+    from bids_epiloc.workflow.group import GroupJob, run_group
+
+    reference = find_reference(Dataset.open(args.bids_dir).roots, args.reference, args.reference_columns)
+    labels = read_labels(args.labels) if args.labels else None
+    job = GroupJob(args.output_dir, arguments.filters_of(args), args.method, reference, labels)
+    if args.dry_run:
+        cohort = read_cohort(job.output, job.filters, job.methods)
+        print(
+            *(f"{len(verdicts)} verdicts of {method} would be read." for method, verdicts in cohort.items()), sep="\n"
+        )
+    else:
+        print(f"The report is {run_group(job)}")
+    return 0
+
+
+def _command(args: argparse.Namespace, words: Sequence[str]) -> int | None:
+    from bids_epiloc.dataset.description import check_output
+
+    check_output(args.bids_dir, args.output_dir)
+    if args.reports_only and not args.dry_run:
+        from bids_epiloc.workflow.rebuilding import rebuild_reports
+
+        return rebuild_reports(args.output_dir, args.analysis_level, arguments.filters_of(args), args.export_melodic)
+    return _participant(args, words) if args.analysis_level == "participant" else _group(args)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    args = build_parser().parse_args(words)
+    return arguments.run(lambda: _command(args, words), args.verbose, args.omp_nthreads)

@@ -1,0 +1,35 @@
+"""Discharge times from a run's events.tsv."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from bids_epiloc.dataset.names import BidsName
+from bids_epiloc.dataset.outputs import name_of
+from bids_epiloc.dataset.tables import column_name, numbers, read_table
+from bids_epiloc.errors import DataError
+
+DISCHARGE_TYPES = ("discharge", "ied", "spike")
+
+
+def read_discharges(
+    roots: Sequence[Path], run: str, trial_types: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Onsets and durations in seconds, or None if the run has none. Without a trial_type column, all rows count."""
+    name, folder = BidsName.parse(f"{run}_events.tsv"), name_of("quality", run).parent
+    assert name
+    named = [
+        (BidsName.parse(path.name), path) for root in roots for path in sorted((root / folder).glob("sub-*_events.tsv"))
+    ]
+    path = next((path for other, path in named if other and other.recording == name.recording), None)
+    if path is None:
+        return None
+    table = read_table(path, ["onset"])
+    if "trial_type" in table:
+        table = table[table["trial_type"].map(column_name).isin(map(column_name, trial_types or DISCHARGE_TYPES))]
+    onsets = np.array(numbers(table, "onset", path))
+    durations = np.nan_to_num(numbers(table, "duration", path)) if "duration" in table else np.zeros(len(table))
+    if not np.isfinite(onsets).all() or (durations < 0).any():
+        raise DataError(f"{path} has a discharge with no onset, or with a negative duration. Mend the row.")
+    return (onsets, durations) if len(onsets) else None

@@ -1,0 +1,188 @@
+"""Still pictures. Slices are cut in world coordinates, and the participant's left is always on the left."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
+
+from bids_epiloc.anatomy import grid
+from bids_epiloc.anatomy.template import t1_image, template
+from bids_epiloc.anatomy.warp import Volume, move
+from bids_epiloc.preprocess.scan import Scan
+
+# Orange against blue, which all kinds of colour vision can tell apart (Okabe and Ito).
+WARM = np.array([[213, 94, 0], [255, 225, 80]])
+COOL = np.array([[0, 114, 178], [140, 215, 255]])
+SKY = (86, 180, 233)
+BOX_MM = np.array([[-78, -111, -66], [78, 78, 87]])
+# For each plane: the world axes that run to the right and upwards, and the marks at its left and right.
+PLANES = {"sagittal": (1, 2, "PA"), "coronal": (0, 2, "LR"), "axial": (0, 1, "LR")}
+
+
+@dataclass(frozen=True, eq=False)
+class Backdrop:
+    volume: Volume
+    centre_mm: Sequence[float] | np.ndarray = tuple(BOX_MM.mean(axis=0))
+
+    @cached_property
+    def white(self) -> float:
+        values = self.volume.data[self.volume.data > 0]
+        return float(np.quantile(values, 0.99)) if len(values) else 1.0
+
+    @classmethod
+    def centred(cls, volume: Volume) -> "Backdrop":
+        xyz = move(volume.affine, np.argwhere(volume.data[::3, ::3, ::3] > 0) * 3)
+        return cls(volume, (xyz.min(axis=0) + xyz.max(axis=0)) / 2)
+
+    def points(self, plane: str, through: Sequence[float], pixel_mm: float) -> np.ndarray:
+        """(rows, columns, 3) world positions. All planes are equally high, so that they sit in one row."""
+        across, up, _ = PLANES[plane]
+        width, height = np.ptp(BOX_MM[:, across]) + 24, np.ptp(BOX_MM[:, 1]) + 3
+        xyz = np.empty((int(height / pixel_mm), int(width / pixel_mm), 3))
+        xyz[:] = through
+        xyz[..., across] = self.centre_mm[across] + (np.arange(xyz.shape[1]) - (xyz.shape[1] - 1) / 2) * pixel_mm
+        xyz[..., up] = self.centre_mm[up] - (np.arange(xyz.shape[0])[:, None] - (xyz.shape[0] - 1) / 2) * pixel_mm
+        return xyz
+
+    def grey(self, xyz: np.ndarray) -> np.ndarray:
+        return np.repeat((_cut(self.volume, xyz) * (215 / self.white)).clip(0, 255)[..., None], 3, axis=2)
+
+
+@cache
+def template_backdrop() -> Backdrop:
+    return Backdrop(Volume(*t1_image()))
+
+
+def _cut(volume: Volume, xyz: np.ndarray) -> np.ndarray:
+    ijk = np.moveaxis(volume.indices(xyz), -1, 0)
+    return ndimage.map_coordinates(volume.data, ijk, order=1, output=np.float32)
+
+
+def _paint(rgb: np.ndarray, values: np.ndarray, low: float, high: float) -> None:
+    for signed, colours in ((-values, COOL), (values, WARM)):
+        shown = signed > low
+        share = ((signed[shown] - low) / max(high - low, 1e-6)).clip(0, 1)[:, None]
+        rgb[shown] = colours[0] + share * (colours[1] - colours[0])
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)
+
+
+@cache
+def _marks(shape: tuple[int, int], marks: str, caption: str) -> np.ndarray:
+    layer = Image.new("L", shape[::-1])
+    draw, size = ImageDraw.Draw(layer), max(shape[0] // 15, 11)
+    draw.text((2, size), marks[0], 255, _font(size), "lm")
+    draw.text((shape[1] - 3, size), marks[1], 255, _font(size), "rm")
+    draw.text((shape[1] / 2, shape[0] - 2), caption, 200, _font(max(size * 3 // 4, 10)), "md")
+    return np.asarray(layer)[..., None]
+
+
+def _row(panels: list[tuple[np.ndarray, str, str]]) -> Image.Image:
+    marked = [np.maximum(rgb, _marks(rgb.shape[:2], PLANES[plane][2], caption)) for rgb, plane, caption in panels]
+    return Image.fromarray(np.hstack(marked).astype(np.uint8))
+
+
+def _side(plane: str, mni_x: float) -> str:
+    return "" if plane != "sagittal" else "midline" if abs(mni_x) < 2 else "left side" if mni_x < 0 else "right side"
+
+
+def three_planes(
+    backdrop: Backdrop,
+    overlay: Volume,
+    through: Sequence[float],
+    mni_x: float,
+    limits: tuple[float, float],
+    pixel_mm: float,
+) -> list[tuple[np.ndarray, str, str]]:
+    panels = []
+    for plane in PLANES:
+        xyz = backdrop.points(plane, through, pixel_mm)
+        rgb = backdrop.grey(xyz)
+        _paint(rgb, _cut(overlay, xyz), *limits)
+        panels.append((rgb, plane, _side(plane, mni_x)))
+    return panels
+
+
+def focus_picture(backdrop: Backdrop, mask: Volume, through: Sequence[float], mni_x: float) -> Image.Image:
+    return _row(three_planes(backdrop, mask, through, mni_x, (0.5, 2), 0.6))
+
+
+@cache
+def _silhouette(plane: str, pixel_mm: float) -> tuple[np.ndarray, np.ndarray]:
+    """The brain as seen through a plane, and where each pixel lies in a projection of the grid."""
+    across, up, _ = PLANES[plane]
+    xyz = template_backdrop().points(plane, (0, 0, 0), pixel_mm)
+    ij = np.moveaxis((xyz - grid.ORIGIN_MM)[..., [across, up]] / grid.VOXEL_MM, -1, 0)
+    depth = ndimage.map_coordinates(template().brain.sum(axis=3 - across - up) * 1.0, ij, order=1)
+    return np.repeat(((depth > 2) * (45 + depth))[..., None], 3, axis=2), ij
+
+
+def map_picture(
+    backdrop: Backdrop, volume: np.ndarray, peak: Sequence[float], low: float, pixel_mm: float
+) -> Image.Image:
+    """Three planes through the peak, and all of the map as seen from above."""
+    limits = (min(low, volume.max() / 2), float(volume.max()))
+    glass, ij = _silhouette("axial", pixel_mm)
+    top, bottom = volume.max(axis=2), volume.min(axis=2)
+    glass = glass.copy()
+    _paint(glass, ndimage.map_coordinates(np.where(top > -bottom, top, bottom), ij, order=1), *limits)
+    panels = three_planes(backdrop, Volume(volume, grid.AFFINE), peak, peak[0], limits, pixel_mm)
+    return _row([*panels, (glass, "axial", "all, from above")])
+
+
+def glass_brain(marks: Sequence[tuple[Sequence[float], str]]) -> Image.Image:
+    """Peaks seen through the brain: a `disc`, a `cross` or a `ring` each."""
+    panels = []
+    for plane, (across, up, _) in PLANES.items():
+        xyz = template_backdrop().points(plane, (0, 0, 0), 0.6)
+        image = Image.fromarray(_silhouette(plane, 0.6)[0].astype(np.uint8))
+        draw = ImageDraw.Draw(image)
+        for peak, shape in marks:
+            x, y = (peak[across] - xyz[0, 0, across]) / 0.6, (xyz[0, 0, up] - peak[up]) / 0.6
+            if shape == "cross":
+                for slant in (-6, 6):
+                    draw.line([x - 6, y - slant, x + 6, y + slant], (255, 160, 40), 3)
+            else:
+                draw.ellipse([x - 6, y - 6, x + 6, y + 6], SKY if shape == "disc" else None, "white", 2)
+        panels.append((np.asarray(image), plane, "both sides" if plane == "sagittal" else ""))
+    return _row(panels)
+
+
+def alignment_picture(image: Volume) -> Image.Image:
+    """An image in template space, under the template's outlines of the brain and of its white matter."""
+    backdrop, panels = Backdrop(image), []
+    outlines = [(template().white, SKY), (template().brain.astype(np.float32), WARM[0])]
+    for plane, at in (("sagittal", -27), ("sagittal", 27), ("coronal", -16), ("axial", -14), ("axial", 20)):
+        xyz = backdrop.points(plane, (at, at, at), 0.9)
+        rgb = backdrop.grey(xyz)
+        for tissue, colour in outlines:
+            inside = _cut(Volume(tissue, grid.AFFINE), xyz) > 0.5
+            rgb[inside & ~ndimage.binary_erosion(inside)] = colour
+        panels.append((rgb, plane, _side(plane, at)))
+    return _row(panels)
+
+
+def carpet(scan: Scan) -> Image.Image:
+    """Voxels down, time across: grey matter, then white, then the rest, each with its linear drift removed."""
+    tissue = np.select([template().grey > 0.5, template().white > 0.5], [0, 1], 2)[scan.mask]
+    rows = np.argsort(tissue, kind="stable")[:: max(len(tissue) // 160, 1)]
+    data = scan.data[:, rows].astype(np.float64)
+    trend = np.linalg.qr(np.vander(np.arange(len(data)), 2))[0]
+    data -= trend @ (trend.T @ data)
+    levels = (128 + 50 * data / np.maximum(data.std(axis=0), 1e-9)).clip(0, 255).T.astype(np.uint8)
+    levels[np.flatnonzero(np.diff(tissue[rows]))] = 255
+    return Image.fromarray(levels).resize((min(len(data), 900), len(rows))) if len(rows) else Image.new("L", (1, 1))
+
+
+def data_uri(image: Image.Image, quality: int = 88) -> str:
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=quality, optimize=True, subsampling=0 if quality > 80 else 2)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

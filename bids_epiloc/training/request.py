@@ -1,0 +1,38 @@
+"""What `epiloc train` is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bids_epiloc.dataset.selection import Filters
+
+
+@dataclass(frozen=True)
+class Effort:
+    nprocs: int = 1
+    cache: Path | None = None  # with a folder, each planted case is computed once
+
+
+@dataclass(frozen=True)
+class Search:
+    """How far the CNN's Hyperband search goes. The defaults span the paper's ranges."""
+
+    trials: int = 30
+    max_epochs: int = 27
+    max_filters: int = 512
+
+
+@dataclass(frozen=True)
+class Training:
+    method: str
+    derivatives: Path | None = None  # with labels for its components
+    controls: Path | None = None  # or healthy runs to plant foci in
+    labels: Sequence[Path] = ()
+    filters: Filters = field(default_factory=Filters)
+    cases: int | None = None  # planted for each control; None: the method's default
+    test_patients: int = 200
+    draw: int = 0  # seeds the test patients
+    kernels: Sequence[str] = ("linear", "rbf")
+    noise_model: Path | None = None
+    search: Search = field(default_factory=Search)
+    effort: Effort = field(default_factory=Effort)

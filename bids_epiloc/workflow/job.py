@@ -1,0 +1,29 @@
+"""What is asked for, and what came of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from bids_epiloc.methods.base import Method
+from bids_epiloc.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    output: Path
+    settings: Settings
+    methods: list[Method]
+    labels: pd.DataFrame | None = None
+    overwrite: bool = False
+    export_melodic: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one session. Workers hand back their lines, so that the log is the same by every route."""
+
+    lines: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    error: str | None = None
+    exit_code: int = 0

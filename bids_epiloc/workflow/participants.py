@@ -1,0 +1,98 @@
+"""The participant level: find the sessions, refuse what must be refused at once, and run them."""
+
+import logging
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from bids_epiloc.dataset.description import describe
+from bids_epiloc.dataset.discovery import find_sessions
+from bids_epiloc.dataset.inputs import Dataset, Session
+from bids_epiloc.dataset.labels import check_labels
+from bids_epiloc.dataset.names import entities_of
+from bids_epiloc.dataset.outputs import verdict_paths
+from bids_epiloc.dataset.selection import Filters
+from bids_epiloc.dataset.staging import read_own
+from bids_epiloc.errors import DataError, UsageError
+from bids_epiloc.workflow.executor import Resources, execute
+from bids_epiloc.workflow.job import Job, Outcome
+from bids_epiloc.workflow.progress import progress
+
+log = logging.getLogger(__name__)
+
+
+def point_to_fmriprep(dataset: Dataset, arguments: Sequence[str]) -> None:
+    derivative = Path("derivatives", "fmriprep")
+    if not dataset.is_derivative and (dataset.root / derivative).is_dir():
+        at = next(index for index, word in enumerate(arguments) if Path(word).absolute() == dataset.root)
+        command = [*arguments[:at], str(Path(arguments[at], derivative)), *arguments[at + 1 :]]
+        log.info("This raw dataset holds %s. To use that: bids-epiloc %s", derivative, shlex.join(command))
+
+
+def dry_run(sessions: list[Session]) -> Iterable[str]:
+    for session in sessions:
+        if not session.runs:
+            yield f"{session.name}\tno resting run"
+        for run in session.runs:
+            kind = "raw" if run.raw else run.space or "native"
+            echoes = f", {len(run.bolds)} echoes" if len(run.bolds) > 1 else ""
+            yield f"{session.name}\t{kind}{echoes}\t{run.bolds[0].relative_to(session.dataset.root)}"
+    people = len({session.participant for session in sessions})
+    yield f"{sum(len(session.runs) for session in sessions)} runs of {people} participants would be processed."
+
+
+def refuse_other_settings(job: Job, sessions: Iterable[tuple[str, str | None]]) -> None:
+    """Results that would be replaced, or whose ICA would be, must have been made with the same settings."""
+    now = job.settings.to_json()
+    for participant, label in [] if job.overwrite else sessions:
+        for path in verdict_paths(job.output, participant):
+            old = read_own(path)
+            overlaps = old.get("Session") == label or None in (old.get("Session"), label)
+            changed = {key: value for key, value in old.get("Settings", now).items() if now.get(key) != value}
+            if overlaps and changed and old["Runs"]:
+                was = ", ".join(f"{key} {value} (now {now.get(key)})" for key, value in changed.items())
+                raise UsageError(f"{path} was made with {was}. Use another OUTPUT_DIR, or --overwrite to replace it.")
+
+
+def _refuse_stray_labels(job: Job, sessions: list[Session]) -> None:
+    """Labels of other participants are ignored, so that a job array can share one file."""
+    assert job.labels is not None
+    chosen = {(session.participant, session.label) for session in sessions}
+    owners = [
+        (own.get("sub"), None if job.settings.pool_sessions else own.get("ses"))
+        for own in map(entities_of, job.labels["run"])
+    ]
+    known = sessions[0].dataset.participants
+    own = job.labels[[owner in chosen or owner[0] not in known for owner in owners]]
+    check_labels(own, job.output)
+    names = [method.name for method in job.methods]
+    for row in own.to_dict("records"):
+        if (needed := row["method"] or row["component"].partition("_")[0]) not in ("ica", *names):
+            raise DataError(f"{row['where']}: the label is for the method {needed}. Add --method {needed}.")
+
+
+def report_outcomes(outcomes: Iterable[Outcome]) -> int:
+    """Logs each outcome. The exit code is 1 if some sessions failed; if all failed alike, it is their own."""
+    codes = []
+    for outcome in outcomes:
+        for warning in outcome.warnings:
+            log.warning("%s", warning)
+        for line in outcome.lines:
+            log.info("%s", line)
+        if outcome.error:
+            log.error("%s", outcome.error)
+        codes.append(outcome.exit_code)
+    if len(codes) > 1 and any(codes):
+        log.info("%d of %d sessions failed.", sum(map(bool, codes)), len(codes))
+    return 73 if 73 in codes else codes[0] if len(set(codes)) == 1 else 1
+
+
+def run_participants(dataset: Dataset, filters: Filters, job: Job, resources: Resources) -> int:
+    sessions = find_sessions(dataset, filters, job.settings.pool_sessions)
+    refuse_other_settings(job, [(session.participant, session.label) for session in sessions])
+    if job.labels is not None:
+        _refuse_stray_labels(job, sessions)
+    outcomes = execute(sessions, job, resources)
+    describe(job.output, dataset)
+    log.info("Analysing %d runs in %d sessions.", sum(len(session.runs) for session in sessions), len(sessions))
+    return report_outcomes(progress(outcomes, len(sessions), "sessions"))
