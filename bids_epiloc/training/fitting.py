@@ -20,7 +20,7 @@ from bids_epiloc.training.examples import OTHER, Example, folds, stack
 
 Examples = Sequence[Example]
 NOISE_THRESHOLDS = (0.6, 0.4, 0.8)  # the paper's first, so that it wins a tie
-EPILEPTIC_WEIGHTS = (1, 2, 4, 6)
+EPILEPTIC_WEIGHTS = (1, 2, 3, 3.5, 4, 6)
 MAX_SUPPORT = 2000
 MARGIN = 2.0  # of `epiloc`'s threshold over the highest false score in people left out, in log odds
 LOOSEST = {"hindbrain": 0.5, "midline": 0.5, "sinus": 0.5}  # no limit on these shares is tighter

@@ -13,6 +13,7 @@ from bids_epiloc import RESEARCH_NOTICE
 from bids_epiloc.dataset.description import is_planted
 from bids_epiloc.dataset.files import write_json
 from bids_epiloc.dataset.labels import check_labels, one_label_each
+from bids_epiloc.dataset.names import entities_of
 from bids_epiloc.dataset.outputs import name_of
 from bids_epiloc.dataset.reference import Entry
 from bids_epiloc.dataset.selection import Filters
@@ -108,7 +109,7 @@ def _variants(method: str, verdicts: list[Verdict]) -> dict[str, list[Verdict]]:
     return {method: automatic} | ({f"{method}Reviewed": verdicts} if reviewed else {})
 
 
-def _write(output: Path, files: Files) -> None:
+def _write(output: Path, files: Files, methods: Sequence[str]) -> None:
     for name, content in files.items():
         with replacing(output / name) as path:
             if isinstance(content, pd.DataFrame):
@@ -117,7 +118,8 @@ def _write(output: Path, files: Files) -> None:
                 write_json(path, json.loads(json.dumps(content), parse_constant=lambda _: None))
     with writing(output):
         for path in (output / "group").glob("desc-*"):  # they would describe another cohort or reference
-            if path.relative_to(output) not in files:
+            method = entities_of(path.name)["desc"].removesuffix("Reviewed")
+            if path.relative_to(output) not in files and (not methods or method in (*methods, "methods")):
                 path.unlink()
 
 
@@ -154,5 +156,5 @@ def run_group(job: GroupJob) -> Path:
             files[name_of("group_summary", desc=method, what="components")] = summary
     if len(people) > 1:
         files[name_of("group_summary", desc="methods", what="tests")] = {"Tests": objectives.compare_methods(people)}
-    _write(job.output, files)
+    _write(job.output, files, job.methods)
     return write_group_report(job.output)

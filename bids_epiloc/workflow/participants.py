@@ -29,6 +29,11 @@ def point_to_fmriprep(dataset: Dataset, arguments: Sequence[str]) -> None:
         log.info("This raw dataset holds %s. To use that: bids-epiloc %s", derivative, shlex.join(command))
 
 
+def _extent(sessions: list[Session]) -> str:
+    runs, people = sum(len(session.runs) for session in sessions), len({session.participant for session in sessions})
+    return f"{runs} run{'s' * (runs != 1)} of {people} participant{'s' * (people != 1)}"
+
+
 def dry_run(sessions: list[Session]) -> Iterable[str]:
     for session in sessions:
         if not session.runs:
@@ -37,8 +42,7 @@ def dry_run(sessions: list[Session]) -> Iterable[str]:
             kind = "raw" if run.raw else run.space or "native"
             echoes = f", {len(run.bolds)} echoes" if len(run.bolds) > 1 else ""
             yield f"{session.name}\t{kind}{echoes}\t{run.bolds[0].relative_to(session.dataset.root)}"
-    people = len({session.participant for session in sessions})
-    yield f"{sum(len(session.runs) for session in sessions)} runs of {people} participants would be processed."
+    yield f"{_extent(sessions)} would be processed."
 
 
 def refuse_other_settings(job: Job, sessions: Iterable[tuple[str, str | None]]) -> None:
@@ -94,5 +98,5 @@ def run_participants(dataset: Dataset, filters: Filters, job: Job, resources: Re
         _refuse_stray_labels(job, sessions)
     outcomes = execute(sessions, job, resources)
     describe(job.output, dataset)
-    log.info("Analysing %d runs in %d sessions.", sum(len(session.runs) for session in sessions), len(sessions))
+    log.info("Analysing %s.", _extent(sessions))
     return report_outcomes(progress(outcomes, len(sessions), "sessions"))

@@ -22,7 +22,7 @@ from bids_epiloc.methods.findings import FAILED
 from bids_epiloc.report.participant import write_report
 from bids_epiloc.workflow.job import Job, Outcome
 from bids_epiloc.workflow.loading import Loader, visit_of
-from bids_epiloc.workflow.run import Source, analyse_run
+from bids_epiloc.workflow.run import RunResult, Source, analyse_run
 from bids_epiloc.workflow.verdict import blank_verdict, models_of, stage_verdict
 
 if TYPE_CHECKING:
@@ -71,18 +71,18 @@ def _labels_for(job: Job, method: Method, sources: list[Source]) -> pd.DataFrame
     return job.labels[own] if own.any() else None
 
 
-def _drop_outdated(stage: Stage, stem: str, job: Job, ids: dict[str, str | None]) -> list[str]:
+def _drop_outdated(stage: Stage, stem: str, job: Job, runs: list[RunResult]) -> list[str]:
     """Remove this participant's other verdicts that rest on what is being replaced."""
     notes, own = [], entities_of(stem)
+    now = {run.source.name: (run.record["Decomposition"], run.source.age) for run in runs}
     for path in verdict_paths(stage.output, own["sub"]):
         old, name = read_own(path), path.relative_to(stage.output)
-        session, runs = old.get("Session"), old.get("Runs", [])
+        session = old.get("Session")
+        then = {run["Name"]: (run["Decomposition"], run["AgeYears"]) for run in old.get("Runs", [])}
         overlaps = session == own.get("ses") or None in (session, own.get("ses"))
-        changed = any(ids.get(run["Name"], run["Decomposition"]) != run["Decomposition"] for run in runs)
-        superseded = session != own.get("ses") and not runs
-        if name not in stage.written and (
-            changed or (overlaps and (superseded or old.get("Settings") != job.settings.to_json()))
-        ):
+        replaced = old.get("Settings") != job.settings.to_json() or (session != own.get("ses") and not then)
+        changed = any(now.get(run, basis) != basis for run, basis in then.items())
+        if name not in stage.written and (changed or (overlaps and replaced)):
             stage.drop(name)
             stage.obsolete.append(name_of("report", session_stem(own["sub"], session)))
             notes.append(f"{path.name} was removed: it rested on other settings or input. Run its method again.")
@@ -109,7 +109,7 @@ def _analyse(stem: str, sources: list[Source], anatomy_of: AnatomyOf, job: Job, 
         stage.seal(name_of("verdict", stem, desc=method.name), verdict, prints[method.name], files, shared)
     notes = [f"{run.source.name}: {note}" for run in runs for note in run.record["Notes"]]
     notes += [f"{run.source.name} is not used: {fault}." for run in runs for fault in run.record["Faults"]]
-    return notes + _drop_outdated(stage, stem, job, {r.source.name: r.record["Decomposition"] for r in runs})
+    return notes + _drop_outdated(stage, stem, job, runs)
 
 
 def _record_failure(stem: str, job: Job, stage: Stage, message: str, hidden: list[Path]) -> None:

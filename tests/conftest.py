@@ -1,0 +1,60 @@
+import os
+import shutil
+
+import pytest
+from filelock import FileLock
+from support import SHARED, add_run, app, dataset, healthy, sick, write
+from threadpoolctl import threadpool_limits
+
+threadpool_limits(1)
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """Builds a folder once for all of the test processes."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def build(name, make):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / name / "done").exists():
+                shutil.rmtree(base / name, ignore_errors=True)
+                make(base / name)
+                write(base / name / "done")
+        return base / name
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def study(once):
+    """Read only. Patient 01 has a left temporal focus in two of three runs, 02 is healthy, and 03 moved."""
+
+    def make(folder):
+        data = dataset(folder / "data")
+        for run, scan in enumerate([sick(0), sick(1), healthy(2)], 1):
+            add_run(data, scan, f"sub-01_task-rest_run-{run}", confounds={"framewise_displacement": scan.fd_mm})
+        add_run(data, healthy(3), "sub-02_task-rest")
+        add_run(data, healthy(4), "sub-03_task-rest", confounds={"framewise_displacement": [1.5] * 95})
+        rows = ["participant_id\tgroup\tside\tlobe\tage", "sub-01\tpatient\tleft\ttemporal\t31"]
+        write(data / "participants.tsv", "\n".join([*rows, "sub-02\tcontrol\tn/a\tn/a\t44", "sub-03\tcontrol\tn/a\tn/a\t52"]))
+        app(data, folder / "out", "participant", "--method", "epiloc", "hunyadi", "epik")
+        app(data, folder / "out", "group")
+
+    return once("study", make)
+
+
+@pytest.fixture
+def own_study(study, tmp_path):
+    """A copy that a test may change."""
+    shutil.copytree(study, tmp_path / "study")
+    return tmp_path / "study" / "data", tmp_path / "study" / "out"
+
+
+@pytest.fixture(scope="session")
+def real_output(once):
+    def make(folder):
+        app(SHARED / "real-mni", folder / "out", "participant", "--method", "epiloc", "hunyadi")
+        app(SHARED / "real-mni", folder / "out", "group")
+
+    return once("real", make) / "out"

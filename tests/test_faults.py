@@ -1,0 +1,133 @@
+"""Bad input gets one clear message and the right exit code, and nothing is left half written."""
+
+import errno
+import gzip
+
+import nibabel as nib
+import numpy as np
+import pytest
+from support import app, read_json, verdict, contents, write, dataset, add_run
+
+from bids_epiloc.dataset import results
+from bids_epiloc.dataset.models import SHIPPED
+
+
+def small(**forms):
+    image = nib.Nifti1Image(np.random.default_rng(0).normal(900, 9, (9, 9, 9, 40)).astype(np.float32), None)
+    image.set_sform(*forms.get("sform", (np.eye(4), 4)))
+    image.set_qform(*forms.get("qform", (np.eye(4), 4)))
+    return image
+
+
+def header_only(path, shape):
+    header = small().header
+    header.set_data_shape(shape)
+    path.write_bytes(gzip.compress(header.binaryblock + bytes(4)))
+
+
+def unfetched(path):
+    path.unlink()
+    path.symlink_to("../../.git/annex/objects/missing")
+
+
+def sidecar(path, content):
+    write(path.with_name(path.name.replace(".nii.gz", ".json")), content)
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+FAULTS = {
+    "empty": (write, 65, "is empty"),
+    "not an image": (lambda path: write(path, "text"), 65, "damaged"),
+    "cut short": (lambda path: path.write_bytes(path.read_bytes()[:40000]), 65, "cut short"),
+    "one bad byte": (flip_a_byte, 65, "damaged"),
+    "not fetched": (unfetched, 66, "datalad get"),
+    "one volume": (lambda path: write(path, small().slicer[..., 0]), 65, "3 dimensions"),
+    "no orientation": (lambda path: write(path, small(sform=(None, 0), qform=(None, 0))), 65, "codes of 0"),
+    "mirrored forms": (lambda path: write(path, small(qform=(np.diag([-1, 1, 1, 1]), 1))), 65, "left cannot be told"),
+    "too long": (lambda path: header_only(path, (90, 90, 90, 5001)), 65, "the limit is 5000"),
+    "too fine": (lambda path: header_only(path, (400, 400, 400, 100)), 65, "voxels in a volume"),
+    "no TR": (lambda path: sidecar(path, {}), 65, "no RepetitionTime"),
+    "TR in ms": (lambda path: sidecar(path, {"RepetitionTime": 2000}), 65, "not milliseconds"),
+    "broken sidecar": (lambda path: sidecar(path, "{"), 65, "not readable JSON"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_bad_run_is_named_and_recorded(tmp_path, fault):
+    spoil, code, words = FAULTS[fault]
+    spoil(add_run(dataset(tmp_path / "data"), small()))
+    (error,) = app(tmp_path / "data", tmp_path / "out", "participant", expect=code).errors
+    assert words in error and "sub-01_task-rest" in error
+    assert [path.name for path in contents(tmp_path / "out")] == ["sub-01_desc-epiloc_verdict.json"]
+    report = (tmp_path / "out/sub-01.html").read_text()
+    assert verdict(tmp_path / "out")["Verdict"] == "failed" and words in report and str(tmp_path) not in report
+
+
+def test_one_bad_scan_does_not_stop_the_others_and_its_old_answers_go(own_study):
+    data, out = own_study
+    write(next(data.glob("sub-01/func/*run-2*bold.nii.gz")), "spoilt")
+    assert len(app(data, out, "participant", expect=1).errors) == 1
+    assert [verdict(out, stem)["Verdict"] for stem in ("sub-01", "sub-02")] == ["failed", "none"]
+    assert not list(out.glob("sub-01/func/*epiloc_mask*"))
+    assert "<h1>No answer: the analysis failed" in (out / "sub-01.html").read_text()
+
+
+def test_wrong_folders_and_options(tmp_path):
+    data, out = dataset(tmp_path / "data"), tmp_path / "out"
+    add_run(data, small())
+    for words, code, message in [
+        ([tmp_path / "nowhere", out, "participant"], 66, "does not exist"),
+        ([data / "sub-01", out, "participant"], 16, "not a BIDS dataset"),
+        ([data, data, "participant"], 64, "would write into the input"),
+        ([data, data / "sub-01/results", "participant"], 64, "would write into the input"),
+        ([data, dataset(tmp_path / "theirs"), "participant"], 64, "did not make"),
+        ([data, write(tmp_path / "file"), "participant"], 73, "Cannot write"),
+        ([data, out, "participant", "--smoothing-fwhm", "nan"], 64, "from 0 to 20"),
+        ([data, out, "participant", "--method", "cnn"], 64, "epiloc train cnn"),
+        ([data, out, "participant", "--mem-mb", 100], 64, "needs about"),
+        ([data, out, "participant", "--model", SHIPPED / "hunyadi.json"], 64, "--method hunyadi"),
+        ([data, out, "group"], 66, "participant level first"),
+    ]:
+        (error,) = app(*words, expect=code).errors
+        assert message in error and not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"Features": ["shoe_size"]}, "a model for other features (shoe_size)"),
+        ({"Features": ["grey"]}, "damaged model"),
+        ({"Classifier": {"Kind": "network"}}, "damaged model"),
+        ({"Threshold": "high"}, "damaged model"),
+        ({"Parameters": {}}, "damaged model"),
+        ({"Card": {}}, "damaged model"),
+        ({"FormatVersion": 2}, "upgrade"),
+        (None, "not readable JSON"),
+    ],
+)
+def test_a_bad_model_is_refused_before_any_work(tmp_path, change, message):
+    add_run(dataset(tmp_path / "data"))
+    content = read_json(SHIPPED / "epiloc.json") | change if change else (SHIPPED / "epiloc.json").read_text()[:900]
+    model = write(tmp_path / "model.json", content)
+    assert message in app(tmp_path / "data", tmp_path / "out", "participant", "--model", model, expect=65).errors[0]
+
+
+def test_a_full_disk_leaves_the_earlier_results_and_a_rerun_finishes(own_study, monkeypatch):
+    data, out = own_study
+    before, words = contents(out), [data, out, "participant", "--participant-label", "02", "--overwrite", "--random-seed", 1]
+
+    def full(path, *_):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(results, "write_series", full)
+        assert "No space left" in app(*words, expect=73).errors[0]
+    assert contents(out) == before and not list(out.rglob(".staging*"))
+    app(*words)
+    assert verdict(out, "sub-02")["Settings"]["random_seed"] == 1

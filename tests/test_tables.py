@@ -1,0 +1,89 @@
+"""Tables as people really save them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import write
+
+from bids_epiloc.dataset.ages import read_age
+from bids_epiloc.dataset.confounds import read_confounds
+from bids_epiloc.dataset.events import read_discharges
+from bids_epiloc.dataset.labels import read_fix_labels, read_labels
+from bids_epiloc.dataset.reference import read_reference
+from bids_epiloc.dataset.tables import write_table
+from bids_epiloc.errors import DataError
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "participant_id\tgroup\tside\tage\nsub-007\tpatient\tleft\t18.5\nsub-b\tcontrol\tn/a\tn/a\n",
+        "\ufeffParticipant ID;Group;Side;Age;\r\n007;Patient ;L;18,5;\r\n;;;;\r\n\r\nSUB-b;Healthy;;;\r\n",
+        'Our cohort, 2026\n\nparticipant_id,group,side,age\n"sub-007", PATIENT,Left-TLE,18.5-38\nsub-b,HC\n',
+    ],
+)
+def test_a_spreadsheets_reference_reads_like_a_clean_one(tmp_path, text):
+    entries = read_reference(write(tmp_path / "participants.tsv", text), {}, True)
+    assert [(e.participant, e.group, e.side, e.traits["age"]) for e in entries] == [("007", "patient", "left", 18.5), ("b", "control", "", None)]
+    assert read_age([tmp_path], "007", None) == 18.5
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("sub-a\tpatient\tleft\nsub-a\tcontrol\t", "line 3 repeats sub-a"),
+        ("sub-a\tpatient\tport", "line 2, side: 'port' is not a known value"),
+        ("sub-a\tpatient\tleft or right", "'left or right' is not a known value"),
+        ("sub-a\t1\tleft", "line 2, group: '1'"),
+        ("sub-a\tpatient\tleft\textra", "line 2, has more cells"),
+    ],
+)
+def test_a_doubtful_reference_is_refused_with_its_row(tmp_path, rows, message):
+    with pytest.raises(DataError, match=message):
+        read_reference(write(tmp_path / "r.tsv", f"participant_id\tgroup\tside\n{rows}"), {}, True)
+
+
+def test_age_follows_its_units_and_its_session_and_nobody_elses_row(tmp_path):
+    write(tmp_path / "participants.tsv", "participant_id\tage\nsub-01\t30\nsub-02\tunknown to us\n")
+    write(tmp_path / "participants.json", {"age": {"Units": "Months"}})
+    write(tmp_path / "sub-01/sub-01_sessions.tsv", "session_id\tage\nses-later\t19\n")
+    assert [read_age([tmp_path], "01", session) for session in ("first", "later")] == [2.5, 19]
+    with pytest.raises(DataError, match="line 3: 'unknown to us' is not an age"):
+        read_age([tmp_path], "02", None)
+
+
+def test_confounds_work_with_what_there_is(tmp_path):
+    head = "trans_x\ttrans_y\ttrans_z\trot_x\trot_y\trot_z\tnon_steady_state_outlier00\n"
+    full = read_confounds(write(tmp_path / "a.tsv", head + "0\t0\t0\t0\t0\t0\t1\n1\t0\t0\t0.01\t0\t0\t0\n"), 2)
+    assert (full.fd_mm.tolist(), full.non_steady, full.notes) == ([0, 1.5], 1, [])
+    bare = read_confounds(write(tmp_path / "b.tsv", "framewise_displacement\nn/a\n0.2\nn/a\n"), 3)
+    assert bare.fd_mm.tolist() == [0, 0.2, np.inf] and bare.motion is None and bare.notes
+    with pytest.raises(DataError, match="has 3 rows, but its run has 4 volumes"):
+        read_confounds(tmp_path / "b.tsv", 4)
+
+
+def test_only_discharges_are_read_from_events(tmp_path):
+    write(tmp_path / "sub-01/func/sub-01_task-rest_run-01_events.tsv", "onset\tduration\ttrial_type\n4\tn/a\tSpike\n9\t2\tblink\n")
+    assert np.array_equal(read_discharges([tmp_path], "sub-01_task-rest_run-1", ()), [[4], [0]])
+    assert np.array_equal(read_discharges([tmp_path], "sub-01_task-rest_run-1", ["blink"]), [[9], [2]])
+
+
+def test_labels_take_other_spellings_and_refuse_a_contradiction(tmp_path):
+    text = "Run,Component,Label,Decomposition\nr,7,Epileptic,x\nr,EPILOC_2,artifact,x\n"
+    labels = read_labels([write(tmp_path / "l.csv", text)])
+    assert labels[["component", "label"]].to_numpy().tolist() == [["ica_007", "soz"], ["epiloc_002", "noise"]]
+    with pytest.raises(DataError, match="line 4: ica_007 of r already has another label"):
+        read_labels([write(tmp_path / "l.csv", text + "r,ica_007,noise,x\n")])
+
+
+def test_fix_label_files(tmp_path):
+    full = "x.ica\r\n1, Signal, False\r\n2, Movement, True\r\n3, Signal, Epileptic, False\r\n4, Unknown, False\r\n[2]\r\n"
+    assert read_fix_labels(write(tmp_path / "a", full), 4) == ["rsn", "noise", "soz", "unknown"]
+    assert read_fix_labels(write(tmp_path / "b", "[1, 3]\n"), 3) == ["noise", "rsn", "noise"]
+    with pytest.raises(DataError, match="another decomposition"):
+        read_fix_labels(tmp_path / "a", 5)
+
+
+def test_a_formula_stays_text(tmp_path):
+    write_table(tmp_path / "t.tsv", pd.DataFrame({"a": ["=1+1", "-cmd", "@x"], "b": [-1.5, 2, np.nan]}))
+    assert (tmp_path / "t.tsv").read_text() == "a\tb\n'=1+1\t-1.5\n'-cmd\t2.0\n'@x\tn/a\n"

@@ -1,0 +1,150 @@
+"""From classified components to a verdict, and from verdicts to outcomes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+from support import LEFT, ball
+
+from bids_epiloc.anatomy import grid
+from bids_epiloc.anatomy.clusters import Cluster
+from bids_epiloc.anatomy.warp import grid_points
+from bids_epiloc.dataset.models import load_methods
+from bids_epiloc.evaluation.outcomes import Truth, judge, performance
+from bids_epiloc.features.focality import FEATURES
+from bids_epiloc.methods import classifiers, epik, lssvm, weighing
+from bids_epiloc.methods.concordance import concordance, read_selections
+from bids_epiloc.methods.findings import Findings, Place
+
+RIGHT, FRONTAL, OUTSIDE = (51, -21, -12), (-39, 30, 27), (72, 66, -48)
+
+
+def place(centre, clusters=1):
+    return Place(Cluster(np.flatnonzero(ball(grid_points(), centre) > 0.5), int(grid.nearest(np.array(centre)))), clusters)
+
+
+def runs_with(*selections):
+    """A run for each selection, or for None."""
+    runs, normal = [], place((9, -81, 9))
+    for number, chosen in enumerate(selections):
+        table = pd.DataFrame({"class": ["soz" if chosen else "rsn"], "score": [1.0 if chosen else -1.0], "reason": ""}, ["ica_001"])
+        runs.append(Findings(f"run-{number}", table, {"ica_001": chosen or normal}))
+    return runs
+
+
+def conclude(runs):
+    return read_selections(runs, [["ica_001"]] * len(runs), 5)
+
+
+def as_file(*selections):
+    conclusion = conclude(runs_with(*selections))
+    cluster = conclusion.candidates[0].cluster
+    focus = {"Side": cluster.side, "Lobe": cluster.lobe, "PeakMNI": cluster.peak_mm}
+    return {"Verdict": conclusion.verdict, "Focus": focus, "Runs": [{"Used": True}] * len(selections)}
+
+
+def test_the_papers_table_1_gives_its_outcomes():
+    selections = {1: [place(LEFT), place((-54, -15, -15))], 11: [place(RIGHT)], 12: [place(RIGHT)], 13: [place(FRONTAL)]}
+    selections |= {4: [place(OUTSIDE)]} | {number: [place(RIGHT), place(FRONTAL)] for number in (6, 10)}
+    selections |= {number: [place(RIGHT, clusters=3)] for number in (7, 8, 14, 17)}
+    zones = {("left", "temporal"): (1, 3, 5, 8, 9, 14, 18), ("right", "temporal"): (4, 6, 7, 10, 11, 12, 15)}
+    zones |= {("right", "insula"): (2,), ("left", "frontal"): (13, 16), ("right", "frontal"): (17,)}
+    runs = dict(enumerate([4, 4, 2, 6, 2, 4, 6, 6, 6, 6, 4, 4, 3, 6, 2, 2, 6, 6], 1))
+    judged = [
+        judge(as_file(*[*selections.get(n, []), *[None] * 6][: runs[n]]), Truth("patient", *zone))
+        for zone, numbers in zones.items()
+        for n in numbers
+    ]
+    judged += [judge(as_file(chosen), Truth("control")) for chosen in [place(LEFT), *[None] * 12]]
+    summary = performance(judged)
+    assert [summary[key] for key in ("TP", "FN", "TN", "FP")] == [4, 14, 12, 1]
+    assert [summary[key] for key in ("Misleading", "NonInformative", "NoSelection")] == [0, 7, 7]
+    assert [summary[key] for key in ("Sensitivity", "Specificity", "Accuracy")] == pytest.approx([0.222, 0.923, 0.516], abs=1e-3)
+
+
+def test_concordance_counts_the_largest_set_of_agreeing_runs():
+    runs = runs_with(place(RIGHT), place(LEFT), None, place(LEFT), place(LEFT))
+    found = concordance(runs, conclude(runs).selected)
+    assert (found.used, found.selecting, found.agreeing, found.dice) == (5, 4, ("run-1", "run-3", "run-4"), 1)
+
+
+def test_near_places_on_opposite_sides_are_not_one():
+    assert conclude(runs_with(place((-9, 30, 30)), place((9, 30, 30)))).verdict == "ambiguous"
+
+
+@pytest.mark.parametrize(
+    ("truth", "outcome", "reading"),
+    [
+        (Truth("patient", "left"), "TP", "correct"),
+        (Truth("patient", "left", "frontal"), "FN", "misleading"),
+        (Truth("patient", "left", "frontal", np.array([[-51, -21, -6]])), "TP", "correct"),
+        (Truth("patient", "left", "temporal", np.array([[-51, -21, -5]])), "FN", "misleading"),
+        (Truth("patient", "bilateral"), "excluded", "no single known side"),
+        (Truth("control"), "FP", "false alarm"),
+    ],
+)
+def test_the_most_exact_level_decides(truth, outcome, reading):
+    judged = judge(as_file(place(LEFT)), truth)
+    assert (judged.outcome, judged.reading) == (outcome, reading)
+
+
+def test_those_who_were_not_assessed_are_never_true_negatives():
+    verdicts = [None, {"Verdict": "failed"}, {"Verdict": "unassessable"}]
+    summary = performance([judge(v, truth) for v in verdicts for truth in (Truth("control"), Truth("patient", "left"))])
+    assert summary["Excluded"] == {"not run": 2, "failed": 2, "unassessable": 2}
+    assert (summary["Specificity"], summary["Sensitivity"], summary["SensitivityWithUnassessable"]) == (None, None, 0)
+    assert "No control" in summary["SpecificityReason"]
+
+
+def weighed(*runs):
+    """Each run is a list of (centre, score over the threshold)."""
+    model = load_methods(["epiloc"], [])[0].models["epiloc"]
+    findings = []
+    for number, sources in enumerate(runs):
+        names, scores = [f"epiloc_{i}" for i in range(len(sources))], [model.threshold + score for _, score in sources]
+        table = pd.DataFrame({"score": scores, "segment": 1, "rejected": 0, **dict.fromkeys(FEATURES, 0.0)}, names)
+        findings.append(Findings(f"run-{number}", table, {n: place(c) for n, (c, _) in zip(names, sources, strict=True)}))
+    return weighing.conclude(findings, model, 5).verdict
+
+
+def test_evidence_adds_up_and_a_silent_run_does_not_cancel_a_clear_one():
+    assert weighed([(LEFT, -0.2)]) == "none"
+    assert weighed([(LEFT, -0.2)], [(LEFT, -0.2)]) == "localized"
+    assert weighed([(LEFT, 3)], *[[(LEFT, -9)]] * 4) == "localized"
+
+
+def test_the_threshold_allows_for_the_number_of_runs():
+    assert weighed([(LEFT, 0.5)]) == "localized"
+    assert weighed([(LEFT, 0.5)], *[[(RIGHT, -9)]] * 4) == "none"
+
+
+def test_two_clear_places_give_no_side():
+    assert weighed([(LEFT, 5), (RIGHT, 4)]) == "ambiguous"
+    assert weighed([(LEFT, 5), (RIGHT, 1)]) == "localized"
+
+
+def test_the_linear_lssvm_is_ridge_regression_and_the_rbf_one_meets_its_conditions():
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(80, 4)), rng.uniform(1, 3, 80)
+    ring = np.linalg.norm(x[:, :2], axis=1) < 1
+    linear, targets = lssvm.fit_lssvm(x, ring, weights, "linear"), np.where(ring, 1, -1)
+    assert linear(x) == pytest.approx(Ridge(1).fit(linear.scaler(x), targets, weights).predict(linear.scaler(x)))
+    rbf = lssvm.fit_lssvm(x, ring, weights, "rbf")
+    assert rbf.alphas == pytest.approx(weights * (targets - rbf(x))) and rbf.alphas.sum() == pytest.approx(0)
+    assert classifiers.from_json(classifiers.to_json(rbf))(x) == pytest.approx(rbf(x), abs=1e-4)
+
+
+def test_epiks_waterfall_names_the_rule():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(0, 0.3, (20, len(epik.DESCRIPTIONS))), columns=list(epik.DESCRIPTIONS))
+    table[["slices", "noise_slices", "periphery_slices", "csf_slices", "white_slices"]] = [10, 0, 0, 0, 0]
+    table.loc[:5, "sine_gini"] = 0
+    table.loc[0, "slices"] = 0
+    for row, column in enumerate(["periphery_slices", "csf_slices", "white_slices", "white_slices"], 1):
+        table.loc[row, ["noise_slices", column]] = 6
+    table.loc[4, "activelet_gini"] = 0.8
+    table.loc[5, list(epik.MARKERS)] = list(epik.MARKERS.values())
+    result = epik.Epik({}).classify(table)
+    assert list(result["class"][:6]) == ["noise"] * 4 + ["soz"] * 2 and result["score"].idxmax() == 5
+    for reason, word in zip(result["reason"], ["no cluster", "edge", "CSF", "white matter", "rescued"], strict=False):
+        assert word in reason
