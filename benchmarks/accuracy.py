@@ -12,6 +12,7 @@ import conditions
 import joblib
 import numpy as np
 import pandas as pd
+from tables import show
 from threadpoolctl import threadpool_limits
 
 from bids_epiloc.dataset.selection import Filters
@@ -28,12 +29,6 @@ from bids_epiloc.training.request import Effort, Search, Training
 
 REDUCED_SEARCH = Search(trials=3, max_epochs=9, max_filters=32)
 Models = dict[str, dict[str, dict[str, Model]]]  # by method, then by the person left out
-
-
-def show(title: str, rows: dict[str, dict[str, object]]) -> None:
-    table = pd.DataFrame(rows).T.fillna("")
-    lines = [["", *table.columns], ["---"] * (len(table.columns) + 1), *table.astype(str).itertuples()]
-    print(f"\n### {title}\n", *("| " + " | ".join(line) + " |" for line in lines), sep="\n", flush=True)
 
 
 def share(cases: pd.DataFrame, column: str) -> str:
@@ -76,14 +71,14 @@ def main_cohort(people: list[Person], models: Models, args: argparse.Namespace, 
         cases = list(map(with_components, sources, whole)) if name == "epiloc" else whole
         table, classes = outcomes(name, models, cases)
         patients[name] = own = table[ordinary].reset_index(drop=True)
-        obvious = table[kind == testing.OBVIOUS_PATIENT]
+        obvious, runs = table[kind == testing.OBVIOUS_PATIENT][["correct", "listed"]].sum(), own["runs"].sum()
         headline[f"`{name}`"] = {
             "Correct": share(own, "correct"),
             "Misleading": f"{own['misleading'].mean():.1%}",
             "Wrong side": int(own["wrong_side"].sum()),
             "Among the first five": share(own, "first_five"),
             "False alarms": alarms(table[kind == testing.CONTROL]),
-            "Obvious focus: localized, listed": f"{obvious['correct'].sum()}, {obvious['listed'].sum()} of {len(obvious)}",
+            "Obvious focus: localized, listed": f"{obvious['correct']}, {obvious['listed']} of {len(people)}",
         }
         rows = pd.concat([part for part, used in zip(classes, ordinary, strict=True) if used]).filter(
             regex="^ica_", axis=0
@@ -91,7 +86,7 @@ def main_cohort(people: list[Person], models: Models, args: argparse.Namespace, 
         scores = components.score_objective(rows, "SOZ")
         by_component[f"`{name}`"] = {metric: f"{scores[metric]:.1%}" for metric in components.METRICS} | {
             "ROC area": f"{components.roc(rows)['Area']:.2f}",
-            "Listed in a run": f"{(rows['class'] == 'soz').sum() / own['runs'].sum():.1f} of {len(rows) / own['runs'].sum():.0f}",
+            "Listed in a run": f"{(rows['class'] == 'soz').sum() / runs:.1f} of {len(rows) / runs:.0f}",
         }
     patients["GLM"] = told = pd.DataFrame(ceiling).assign(person=patients["epiloc"]["person"])
     headline["GLM, told the discharge times"] = {
@@ -162,9 +157,8 @@ def other_conditions(people: list[Person], models: Models, draw: int, effort: Ef
     show("`epiloc` under other protocols", rows)
     seeded = [planting.draw(conditions.reseeded_case, people, range(2, 5), effort, draw, seed) for seed in (1, 2)]
     first, second = (outcomes("epiloc", models, cases)[0][["verdict", "best_score"]] for cases in seeded)
-    print(
-        f"\nAnother seed changed the verdict or its score in {(first != second).any(axis=1).sum()} of {len(first)} patients."
-    )
+    changed = (first != second).any(axis=1)
+    print(f"\nAnother seed changed the verdict or its score in {changed.sum()} of {len(changed)} patients.")
 
 
 def main() -> None:

@@ -17,10 +17,10 @@ def once(tmp_path_factory):
 
     def build(name, make):
         with FileLock(base / f"{name}.lock"):
-            if not (base / name / "done").exists():
+            if not (base / f"{name}.done").exists():
                 shutil.rmtree(base / name, ignore_errors=True)
                 make(base / name)
-                write(base / name / "done")
+                write(base / f"{name}.done")
         return base / name
 
     return build
@@ -37,7 +37,10 @@ def study(once):
         add_run(data, healthy(3), "sub-02_task-rest")
         add_run(data, healthy(4), "sub-03_task-rest", confounds={"framewise_displacement": [1.5] * 95})
         rows = ["participant_id\tgroup\tside\tlobe\tage", "sub-01\tpatient\tleft\ttemporal\t31"]
-        write(data / "participants.tsv", "\n".join([*rows, "sub-02\tcontrol\tn/a\tn/a\t44", "sub-03\tcontrol\tn/a\tn/a\t52"]))
+        write(
+            data / "participants.tsv",
+            "\n".join([*rows, "sub-02\tcontrol\tn/a\tn/a\t44", "sub-03\tcontrol\tn/a\tn/a\t52"]),
+        )
         app(data, folder / "out", "participant", "--method", "epiloc", "hunyadi", "epik")
         app(data, folder / "out", "group")
 
@@ -49,6 +52,11 @@ def own_study(study, tmp_path):
     """A copy that a test may change."""
     shutil.copytree(study, tmp_path / "study")
     return tmp_path / "study" / "data", tmp_path / "study" / "out"
+
+
+@pytest.fixture
+def no_ica(study, monkeypatch):
+    monkeypatch.setattr("bids_epiloc.workflow.run.decompose", lambda *_: pytest.fail("the ICA was repeated"))
 
 
 @pytest.fixture(scope="session")

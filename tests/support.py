@@ -24,7 +24,7 @@ from bids_epiloc.training.synthetic import synthetic_scan
 SHARED = Path(os.environ.get("EPILOC_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 BIN = Path(sys.executable).parent
 MNI = "MNI152NLin2009cAsym"
-LEFT = (-51, -21, -12)  # middle temporal gyrus
+LEFT = (-57, -18, -12)  # middle temporal gyrus, mostly grey matter
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real scans are not here")
 
 

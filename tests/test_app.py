@@ -7,16 +7,30 @@ from dataclasses import replace
 import nibabel as nib
 import numpy as np
 import pytest
-from support import MNI, LEFT, needs_data, app, tool, read_json, read_tsv, verdict, contents, assert_valid_bids, discharges, healthy, sick, image_of, write, dataset, add_run, near
+from support import (
+    LEFT,
+    MNI,
+    add_run,
+    app,
+    assert_valid_bids,
+    contents,
+    dataset,
+    discharges,
+    healthy,
+    image_of,
+    near,
+    needs_data,
+    read_json,
+    read_tsv,
+    sick,
+    tool,
+    verdict,
+    write,
+)
 
 from bids_epiloc.cli.arguments import METHOD_NAMES
 from bids_epiloc.dataset.models import SHIPPED
 from bids_epiloc.methods.registry import METHODS
-from bids_epiloc.workflow import run as run_module
-
-
-def forbid_ica(monkeypatch):
-    monkeypatch.setattr(run_module, "decompose", lambda *_: pytest.fail("the ICA was repeated"))
 
 
 def test_the_command_line_knows_every_method():
@@ -56,7 +70,9 @@ def test_the_output_is_valid_and_its_provenance_resolves(study):
     assert description["GeneratedBy"][0]["Name"] == "bids_epiloc"
     uris = {uri for path in out.glob("sub-*/func/*.json") for uri in read_json(path).get("Sources", [])}
     assert len(uris) == 5
-    assert all((out / description["DatasetLinks"]["source"] / uri.removeprefix("bids:source:")).is_file() for uri in uris)
+    assert all(
+        (out / description["DatasetLinks"]["source"] / uri.removeprefix("bids:source:")).is_file() for uri in uris
+    )
     assert not [name for name, content in contents(out, "**/*").items() if str(study).encode() in content]
 
 
@@ -77,20 +93,18 @@ def test_a_rerun_skips_finished_work_and_never_uses_the_network_or_writes_to_the
     assert contents(data, "**/*") == given
 
 
-def test_adding_a_method_does_not_repeat_the_ica_and_gives_the_same_files(own_study, monkeypatch):
+def test_adding_a_method_does_not_repeat_the_ica_and_gives_the_same_files(own_study, no_ica):
     data, out = own_study
     before = contents(out, "sub-02/**/*")
     for path in out.glob("sub-02/func/*desc-hunyadi*"):
         path.unlink()
-    forbid_ica(monkeypatch)
     app(data, out, "participant", "--participant-label", "02", "--method", "hunyadi")
     assert [name for name, content in contents(out, "sub-02/**/*").items() if content != before.pop(name)] == []
     assert not before
 
 
-def test_a_changed_model_changes_the_verdict_alone(own_study, monkeypatch, tmp_path):
+def test_a_changed_model_changes_the_verdict_alone(own_study, no_ica, tmp_path):
     data, out = own_study
-    forbid_ica(monkeypatch)
     strict = write(tmp_path / "strict.json", read_json(SHIPPED / "epiloc.json") | {"Threshold": 99})
     app(data, out, "participant", "--participant-label", "01", "--model", strict)
     assert verdict(out)["Verdict"] == "none" and not list(out.glob("sub-01/func/*epiloc_mask*"))
@@ -105,7 +119,9 @@ def test_a_changed_run_is_redone_alone_and_leaves_nothing_stale(own_study):
     next(data.glob("sub-01/func/*run-2*bold.nii.gz")).unlink()
     said = app(data, out, "participant", "--participant-label", "01").err
     assert verdict(out)["Verdict"] == "none" and untouched.stat().st_mtime_ns == made
-    assert not [path for pattern in ("*_mask*", "*hunyadi*", "*run-2*epiloc*") for path in out.glob(f"sub-01/func/{pattern}")]
+    assert not [
+        path for pattern in ("*_mask*", "*hunyadi*", "*run-2*epiloc*") for path in out.glob(f"sub-01/func/{pattern}")
+    ]
     assert "sub-01_desc-hunyadi_verdict.json was removed" in said
 
 
@@ -130,7 +146,10 @@ def test_sessions_vote_apart_unless_pooled(tmp_path):
     app(data, out, "group", "--reference", reference, "--session-label", "ses-pre")
     assert read_json(out / "group/desc-epiloc_performance.json")["TP"] == 1
     app(data, out, "participant", "--pool-sessions", "--overwrite")
-    assert [path.name for path in (*out.rglob("*_verdict.json"), *out.glob("*.html"))] == ["sub-01_desc-epiloc_verdict.json", "sub-01.html"]
+    assert [path.name for path in (*out.rglob("*_verdict.json"), *out.glob("*.html"))] == [
+        "sub-01_desc-epiloc_verdict.json",
+        "sub-01.html",
+    ]
     assert verdict(out)["Concordance"]["RunsUsed"] == 2
     assert_valid_bids(out)
 
@@ -145,7 +164,9 @@ def test_epiks_protocol_joins_the_runs(study, tmp_path):
 
 def test_bright_volumes_a_wrong_header_and_a_copied_run(tmp_path):
     data = dataset(tmp_path / "data")
-    image = image_of(replace(sick(), data=sick().data * np.array([1.2, 1.05] + [1] * 93, np.float32)[:, None], tr_s=1000))
+    image = image_of(
+        replace(sick(), data=sick().data * np.array([1.2, 1.05] + [1] * 93, np.float32)[:, None], tr_s=1000)
+    )
     for run in (1, 2):
         add_run(data, image, f"sub-01_task-rest_run-{run}", confounds={"framewise_displacement": [9, 9] + [0.1] * 93})
     assert "the sidecar's 2 s was used" in app(data, tmp_path / "out", "participant").err
@@ -171,8 +192,15 @@ def test_short_runs_slabs_and_no_run_are_unassessable_with_exit_0(tmp_path):
     add_run(data, healthy().within(z > 21), "sub-high_task-rest")
     add_run(data, stem="sub-none_task-motor")
     app(data, out, "participant")
-    for label, words in {"short": "0.07 usable minutes", "slab": "of the cerebral grey", "none": "No resting run"}.items():
-        assert verdict(out, f"sub-{label}")["Verdict"] == "unassessable" and words in verdict(out, f"sub-{label}")["Reason"]
+    for label, words in {
+        "short": "0.07 usable minutes",
+        "slab": "of the cerebral grey",
+        "none": "No resting run",
+    }.items():
+        assert (
+            verdict(out, f"sub-{label}")["Verdict"] == "unassessable"
+            and words in verdict(out, f"sub-{label}")["Reason"]
+        )
     assert "left temporal" in verdict(out, "sub-high")["Notes"][0]
 
 

@@ -31,10 +31,18 @@ def layouts(tmp_path_factory):
 @needs_data
 @pytest.mark.parametrize(
     ("name", "options", "count"),
-    [("ds002799/derivatives/fmriprep", [], 11), ("ds000001-fmriprep", ["--task-id", "balloonanalogrisktask"], 12), ("ds004469", [], 65)],
+    [
+        ("ds002799/derivatives/fmriprep", [], 11),
+        ("ds000001-fmriprep", ["--task-id", "balloonanalogrisktask"], 12),
+        ("ds004469", [], 65),
+    ],
 )
 def test_real_trees_give_each_run_once(layouts, tmp_path, name, options, count):
-    listed = [line for line in app(layouts / name, tmp_path / "out", "participant", "--dry-run", *options).out.splitlines() if "_bold" in line]
+    listed = [
+        line
+        for line in app(layouts / name, tmp_path / "out", "participant", "--dry-run", *options).out.splitlines()
+        if "_bold" in line
+    ]
     assert len({line.partition("_space-")[0].rpartition("/")[2] for line in listed}) == len(listed) == count
     assert not (tmp_path / "out").exists()
 
@@ -56,7 +64,11 @@ def test_a_raw_dataset_points_to_its_fmriprep_folder(tmp_path):
 
 
 def test_copies_of_one_acquisition_are_one_run(tmp_path):
-    endings = [f"space-{MNI}_res-2_desc-preproc_bold.nii.gz", f"space-{MNI}_res-2_desc-preproc_bold.nii", "space-T1w_desc-preproc_bold.nii.gz"]
+    endings = [
+        f"space-{MNI}_res-2_desc-preproc_bold.nii.gz",
+        f"space-{MNI}_res-2_desc-preproc_bold.nii",
+        "space-T1w_desc-preproc_bold.nii.gz",
+    ]
     endings += ["echo-1_desc-preproc_bold.nii.gz", f"part-phase_space-{MNI}_desc-preproc_bold.nii.gz"]
     names = [f"sub-01_task-rest_run-1_{ending}" for ending in endings]
     others = [f"sub-01_task-rest_rec-norm_run-1_{endings[0]}", f"sub-01_task-rest_run-01_{endings[2]}"]
@@ -64,10 +76,20 @@ def test_copies_of_one_acquisition_are_one_run(tmp_path):
 
 
 def test_confounds_and_masks_match_all_acquisition_entities_and_no_grid_entity(tmp_path):
-    bolds = [f"sub-01_task-rest{own}_part-mag_space-{MNI}_res-2_desc-preproc_bold.nii.gz" for own in ("_acq-x_run-1", "_run-01", "_run-2")]
-    companions = ["sub-01_task-rest_run-1_desc-confounds_regressors.tsv", f"sub-01_task-rest_run-1_space-{MNI}_res-02_desc-brain_mask.nii.gz"]
+    bolds = [
+        f"sub-01_task-rest{own}_part-mag_space-{MNI}_res-2_desc-preproc_bold.nii.gz"
+        for own in ("_acq-x_run-1", "_run-01", "_run-2")
+    ]
+    companions = [
+        "sub-01_task-rest_run-1_desc-confounds_regressors.tsv",
+        f"sub-01_task-rest_run-1_space-{MNI}_res-02_desc-brain_mask.nii.gz",
+    ]
     found = {run.name: [path.name for path in run.paths[1:]] for run in runs_of(tree(tmp_path, *bolds, *companions))}
-    assert found == {"sub-01_task-rest_acq-x_run-1": [], "sub-01_task-rest_run-01": companions[::-1], "sub-01_task-rest_run-2": []}
+    assert found == {
+        "sub-01_task-rest_acq-x_run-1": [],
+        "sub-01_task-rest_run-01": companions[::-1],
+        "sub-01_task-rest_run-2": [],
+    }
 
 
 @pytest.mark.parametrize("space", ["MNIInfant_cohort-2", "MNIInfant+2"])
@@ -83,7 +105,13 @@ def test_echoes_make_one_raw_run(tmp_path):
 
 @pytest.mark.parametrize(
     ("held", "chosen"),
-    [(["_ses-a", "_ses-b", ""], "_ses-a"), (["_ses-b", ""], ""), (["_ses-b"], "_ses-b"), (["_ses-b", "_ses-c"], None), ([], None)],
+    [
+        (["_ses-a", "_ses-b", ""], "_ses-a"),
+        (["_ses-b", ""], ""),
+        (["_ses-b"], "_ses-b"),
+        (["_ses-b", "_ses-c"], None),
+        ([], None),
+    ],
 )
 def test_anatomy_comes_from_the_nearest_unambiguous_session_of_the_same_person(tmp_path, held, chosen):
     names = ["sub-01_ses-a_task-rest_bold.nii.gz", "sub-02_T1w.nii.gz", *(f"sub-01{own}_T1w.nii.gz" for own in held)]
@@ -100,7 +128,9 @@ def test_labels_lose_only_their_prefix_and_a_miss_names_near_matches(tmp_path):
 
 
 def test_a_filter_file_chooses_runs(tmp_path):
-    data = tree(tmp_path / "data", *(f"sub-01_task-rest{own}_bold.nii.gz" for own in ("_run-01", "_run-02", "_acq-x_run-02")))
+    data = tree(
+        tmp_path / "data", *(f"sub-01_task-rest{own}_bold.nii.gz" for own in ("_run-01", "_run-02", "_acq-x_run-02"))
+    )
     query = write(tmp_path / "filter.json", {"bold": {"run": 2, "acquisition": None}})
     listed = app(data.root, tmp_path / "out", "participant", "--dry-run", "--bids-filter-file", query).out
     assert "rest_run-02_bold" in listed and "1 run " in listed
@@ -111,7 +141,12 @@ def test_a_filter_file_chooses_runs(tmp_path):
 def test_sidecars_are_inherited_and_other_peoples_litter_is_ignored(tmp_path):
     bold = add_run(dataset(tmp_path), sidecar={"EchoTime": 0.03}, space=None)
     write(tmp_path / "task-rest_bold.json", '\ufeff{"RepetitionTime": 2.5, "EchoTime": 1}')
-    for litter in ("task-motor_bold.json", "sub-02/func/sub-02_task-rest_bold.json", f"sub-01/func/._{bold.name}", "._task-rest_bold.json"):
+    for litter in (
+        "task-motor_bold.json",
+        "sub-02/func/sub-02_task-rest_bold.json",
+        f"sub-01/func/._{bold.name}",
+        "._task-rest_bold.json",
+    ):
         write(tmp_path / litter, "{broken")
     assert [run.bolds for run in runs_of(Dataset.open(tmp_path))] == [(bold,)]
     assert metadata(tmp_path, bold) == {"RepetitionTime": 2.5, "EchoTime": 0.03}

@@ -6,7 +6,7 @@ import gzip
 import nibabel as nib
 import numpy as np
 import pytest
-from support import app, read_json, verdict, contents, write, dataset, add_run
+from support import add_run, app, contents, dataset, read_json, verdict, write
 
 from bids_epiloc.dataset import results
 from bids_epiloc.dataset.models import SHIPPED
@@ -119,7 +119,10 @@ def test_a_bad_model_is_refused_before_any_work(tmp_path, change, message):
 
 def test_a_full_disk_leaves_the_earlier_results_and_a_rerun_finishes(own_study, monkeypatch):
     data, out = own_study
-    before, words = contents(out), [data, out, "participant", "--participant-label", "02", "--overwrite", "--random-seed", 1]
+    before, words = (
+        contents(out),
+        [data, out, "participant", "--participant-label", "02", "--overwrite", "--random-seed", 1],
+    )
 
     def full(path, *_):
         path.write_bytes(b"half")

@@ -61,14 +61,16 @@ def test_sine_sparsity_is_matching_pursuit_on_the_papers_atoms():
         best = np.abs(atoms @ left).argmax()
         coefficients[best] += atoms[best] @ left
         left -= (atoms[best] @ left) * atoms[best]
-    assert sparsity.sine_sparsity(y, 2.5) == pytest.approx(sparsity.gini(coefficients))
+    assert sparsity.sine_sparsity(y, 2.5)[0] == pytest.approx(float(sparsity.gini(coefficients)))
 
 
 def test_windowed_sparsity_looks_at_the_last_volumes():
     y = np.random.default_rng(0).normal(size=(600, 1))
     spiky = y.copy()
     spiky[590] += 500
-    assert sparsity.windowed_activelet_sparsity(y, 2) < 0.5 < 0.75 < sparsity.windowed_activelet_sparsity(spiky, 2)
+    last = sparsity.gini(activelets.transform(spiky[-256:], 2, 4).reshape(1, -1))
+    assert sparsity.windowed_activelet_sparsity(spiky, 2) == pytest.approx(last)
+    assert sparsity.windowed_activelet_sparsity(y, 2) < 0.5 < last
 
 
 def test_asymmetry_is_the_sum_of_left_minus_right_on_a_2_mm_grid():

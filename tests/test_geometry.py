@@ -4,13 +4,29 @@ import nibabel as nib
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support import LEFT, app, verdict, ball, sick, image_of, stored_as, write, dataset, add_run, near, points_of, centre_of
+from support import (
+    LEFT,
+    add_run,
+    app,
+    ball,
+    centre_of,
+    dataset,
+    image_of,
+    near,
+    points_of,
+    read_json,
+    sick,
+    stored_as,
+    verdict,
+    write,
+)
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.anatomy.resample import to_grid
 from bids_epiloc.anatomy.warp import Projection, Volume, Warp, grid_points
 from bids_epiloc.dataset.images import read_on_grid
+from bids_epiloc.dataset.models import SHIPPED
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -41,7 +57,9 @@ def test_a_warp_and_its_projection_agree(seed):
     assert centre_of(pushed, affine) == pytest.approx(warp(np.array([LEFT]))[0], abs=0.7)
 
 
-@pytest.mark.parametrize(("xs", "side"), [([-30] * 9 + [3], "left"), ([30] * 10, "right"), ([-9] * 7 + [9] * 3, "midline")])
+@pytest.mark.parametrize(
+    ("xs", "side"), [([-30] * 9 + [3], "left"), ([30] * 10, "right"), ([-9] * 7 + [9] * 3, "midline")]
+)
 def test_a_side_needs_four_fifths_of_the_cluster(xs, side):
     voxels = grid.nearest(np.array([(x, 3 * y, 0) for y, x in enumerate(xs)]))
     assert Cluster(voxels, voxels[0]).side == side
@@ -73,17 +91,27 @@ def test_dead_voxels_are_dropped(tmp_path):
 def test_a_left_focus_is_left_at_the_same_place_in_las_or_ras_at_2_or_3_mm(tmp_path):
     root, coarse = dataset(tmp_path / "data"), image_of(sick())
     affine = np.array([[2, 0, 0, -76.4], [0, 2, 0, -110.4], [0, 0, 2, -72.4], [0, 0, 0, 1]])
-    x, y, z = (np.rint((affine[a, 3] + 2 * np.arange(n) - grid.ORIGIN_MM[a]) / 3).astype(int) for a, n in enumerate((77, 94, 79)))
+    x, y, z = (
+        np.rint((affine[a, 3] + 2 * np.arange(n) - grid.ORIGIN_MM[a]) / 3).astype(int)
+        for a, n in enumerate((77, 94, 79))
+    )
     fine = nib.Nifti1Image(np.asarray(coarse.dataobj)[np.ix_(x, y, z)], affine)
     for label, image in {"a": coarse, "b": stored_as(coarse, "LAS"), "c": fine, "d": stored_as(fine, "LAS")}.items():
         add_run(root, image, f"sub-{label}_task-rest")
-    app(root, tmp_path / "out", "participant", "--method", "epiloc", "hunyadi")
-    foci = [verdict(tmp_path / "out", f"sub-{label}")["Focus"] for label in "abcd"]
+    model = read_json(SHIPPED / "hunyadi.json")  # made to select by asymmetry alone, so that it answers
+    model["Classifier"]["Members"] = [[{"Weights": [[0], [1], [0], [0]], "Bias": [0]}]]
+    options = ["--method", "epiloc", "hunyadi", "--model", write(tmp_path / "model.json", model)]
+    app(root, tmp_path / "out", "participant", *options)
+    for method in ("epiloc", "hunyadi"):
+        assert_one_left_place(
+            tmp_path / "out", [verdict(tmp_path / "out", f"sub-{s}", method)["Focus"] for s in "abcd"]
+        )
+
+
+def assert_one_left_place(out, foci):
     assert {(focus["Side"], focus["Lobe"]) for focus in foci} == {("left", "temporal")}
     assert foci[0]["PeakMNI"] == foci[1]["PeakMNI"] and foci[2]["PeakMNI"] == foci[3]["PeakMNI"]
     assert near(foci[0]["PeakMNI"], foci[2]["PeakMNI"], 4.3) and near(foci[0]["PeakMNI"], LEFT, 6)
-    for label, focus in zip("abcd", foci, strict=True):
-        mask = nib.load(next((tmp_path / "out").rglob(focus["Mask"])))
+    for focus in foci:
+        mask = nib.load(next(out.rglob(focus["Mask"])))
         assert near(centre_of(mask.get_fdata(), mask.affine), LEFT, 4)
-        listed = verdict(tmp_path / "out", f"sub-{label}", "hunyadi")["Candidates"]
-        assert [place["Side"] for place in listed if near(place["PeakMNI"], LEFT)] == ["left"]

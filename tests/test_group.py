@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 from statsmodels.formula.api import mixedlm
-from support import SHARED, needs_data, app, read_json, read_tsv, contents, write
+from support import SHARED, app, contents, needs_data, read_json, read_tsv, write
 
 from bids_epiloc.evaluation import components, statistics
 from bids_epiloc.evaluation.rates import exact_interval, interval_over_people
@@ -13,9 +13,15 @@ from bids_epiloc.evaluation.rates import exact_interval, interval_over_people
 def test_the_tables_account_for_everyone(study):
     group = study / "out/group"
     concordance = read_tsv(group / "desc-epiloc_concordance.tsv")
-    assert concordance["runs_agreeing"].fillna("n/a").tolist() == ["2 of 3", "n/a", "n/a"] and concordance["dice"][0] > 0.7
+    assert (
+        concordance["runs_agreeing"].fillna("n/a").tolist() == ["2 of 3", "n/a", "n/a"] and concordance["dice"][0] > 0.7
+    )
     outcomes = read_tsv(group / "desc-epiloc_outcomes.tsv")
-    assert outcomes[["outcome", "reading"]].to_numpy().tolist() == [["TP", "correct"], ["TN", "no selection"], ["excluded", "unassessable"]]
+    assert outcomes[["outcome", "reading"]].to_numpy().tolist() == [
+        ["TP", "correct"],
+        ["TN", "no selection"],
+        ["excluded", "unassessable"],
+    ]
     summary = read_json(group / "desc-epiloc_performance.json")
     assert summary["SensitivityInterval"] == [0.025, 1] and summary["SpecificityByRuns"]["1"]["TN"] == 1
     assert summary["Levels"]["side"]["CorrectByChance"] == 0.5 > summary["Levels"]["lobe"]["CorrectByChance"] > 0.05
@@ -41,7 +47,11 @@ def test_a_reference_with_other_names_lost_zeros_and_markup(own_study, tmp_path)
     reference = write(tmp_path / "r.csv", "ID;Group;Where;Outcome\n1;Patient;R;<script>x</script>\n9;Healthy;;=cmd\n")
     app(data, out, "group", "--reference", reference, "--reference-columns", "participant_id=ID", "side=Where")
     summary = read_json(out / "group/desc-epiloc_performance.json")
-    assert (summary["Misleading"], summary["WrongSide"], summary["Excluded"]) == (1, 1, {"not in the reference": 2, "not run": 1})
+    assert (summary["Misleading"], summary["WrongSide"], summary["Excluded"]) == (
+        1,
+        1,
+        {"not in the reference": 2, "not run": 1},
+    )
     assert "&lt;script&gt;x" in (out / "group/report.html").read_text()
 
 
@@ -71,7 +81,9 @@ def test_component_metrics_are_scikit_learns():
         truth, called = table["label"].isin(positive), table["class"].isin(positive)
         expected = [f(truth, called) for f in (metrics.accuracy_score, metrics.precision_score, metrics.recall_score)]
         ours = components.score_objective(table, objective)
-        assert [ours[name] for name in components.METRICS] == pytest.approx([*expected, metrics.recall_score(~truth, ~called)])
+        assert [ours[name] for name in components.METRICS] == pytest.approx(
+            [*expected, metrics.recall_score(~truth, ~called)]
+        )
     area = metrics.roc_auc_score(table["label"] == "soz", table["score"].mask(table["class"] == "noise", -1))
     assert components.roc(table)["Area"] == pytest.approx(area)
 
@@ -79,17 +91,26 @@ def test_component_metrics_are_scikit_learns():
 def test_tests_and_mixed_models_are_scipys_and_statsmodels():
     rng = np.random.default_rng(0)
     first, second = pd.Series(rng.normal(1, 1, 12)), pd.Series(rng.normal(0, 1, 12))
-    assert statistics.paired_test(first, second[::-1])["P"] == pytest.approx(stats.ttest_rel(first, second, alternative="greater").pvalue)
+    assert statistics.paired_test(first, second[::-1])["P"] == pytest.approx(
+        stats.ttest_rel(first, second, alternative="greater").pvalue
+    )
     rows = pd.DataFrame({"person": np.repeat(range(20), 3), "age": np.repeat(rng.uniform(1, 18, 20), 3)})
     rows["y"] = 0.3 * rows["age"] + np.repeat(rng.normal(0, 2, 20), 3) + rng.normal(0, 1, 60)
-    fit, ours = mixedlm("y ~ age", rows, groups="person").fit(), statistics.mixed_effect(rows["y"], rows["age"], rows["person"])
+    fit, ours = (
+        mixedlm("y ~ age", rows, groups="person").fit(),
+        statistics.mixed_effect(rows["y"], rows["age"], rows["person"]),
+    )
     assert (ours["Slope"], ours["P"]) == pytest.approx((fit.params["age"], fit.pvalues["age"]), rel=1e-4)
 
 
 @needs_data
 def test_the_summary_reproduces_epiks_means_for_its_surgical_patients():
     lines = (SHARED.parent / "papers/epik-2022.txt").read_text().splitlines()
-    cells = [line.partition(" EPIK ")[2].split() for line in lines if " EPIK " in line and line[0].isdigit() and line.endswith("%")]
+    cells = [
+        line.partition(" EPIK ")[2].split()
+        for line in lines
+        if " EPIK " in line and line[0].isdigit() and line.endswith("%")
+    ]
     values = np.array([[float(cell.rstrip("%")) for cell in row] for row in cells])
     values[values > 100] /= 10  # the scan of the paper lost a decimal point
     summary = components.summarise(pd.DataFrame(values, columns=components.METRICS))

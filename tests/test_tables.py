@@ -24,7 +24,10 @@ from bids_epiloc.errors import DataError
 )
 def test_a_spreadsheets_reference_reads_like_a_clean_one(tmp_path, text):
     entries = read_reference(write(tmp_path / "participants.tsv", text), {}, True)
-    assert [(e.participant, e.group, e.side, e.traits["age"]) for e in entries] == [("007", "patient", "left", 18.5), ("b", "control", "", None)]
+    assert [(e.participant, e.group, e.side, e.traits["age"]) for e in entries] == [
+        ("007", "patient", "left", 18.5),
+        ("b", "control", "", None),
+    ]
     assert read_age([tmp_path], "007", None) == 18.5
 
 
@@ -63,7 +66,10 @@ def test_confounds_work_with_what_there_is(tmp_path):
 
 
 def test_only_discharges_are_read_from_events(tmp_path):
-    write(tmp_path / "sub-01/func/sub-01_task-rest_run-01_events.tsv", "onset\tduration\ttrial_type\n4\tn/a\tSpike\n9\t2\tblink\n")
+    write(
+        tmp_path / "sub-01/func/sub-01_task-rest_run-01_events.tsv",
+        "onset\tduration\ttrial_type\n4\tn/a\tSpike\n9\t2\tblink\n",
+    )
     assert np.array_equal(read_discharges([tmp_path], "sub-01_task-rest_run-1", ()), [[4], [0]])
     assert np.array_equal(read_discharges([tmp_path], "sub-01_task-rest_run-1", ["blink"]), [[9], [2]])
 
@@ -77,7 +83,9 @@ def test_labels_take_other_spellings_and_refuse_a_contradiction(tmp_path):
 
 
 def test_fix_label_files(tmp_path):
-    full = "x.ica\r\n1, Signal, False\r\n2, Movement, True\r\n3, Signal, Epileptic, False\r\n4, Unknown, False\r\n[2]\r\n"
+    full = (
+        "x.ica\r\n1, Signal, False\r\n2, Movement, True\r\n3, Signal, Epileptic, False\r\n4, Unknown, False\r\n[2]\r\n"
+    )
     assert read_fix_labels(write(tmp_path / "a", full), 4) == ["rsn", "noise", "soz", "unknown"]
     assert read_fix_labels(write(tmp_path / "b", "[1, 3]\n"), 3) == ["noise", "rsn", "noise"]
     with pytest.raises(DataError, match="another decomposition"):

@@ -20,14 +20,18 @@ RIGHT, FRONTAL, OUTSIDE = (51, -21, -12), (-39, 30, 27), (72, 66, -48)
 
 
 def place(centre, clusters=1):
-    return Place(Cluster(np.flatnonzero(ball(grid_points(), centre) > 0.5), int(grid.nearest(np.array(centre)))), clusters)
+    return Place(
+        Cluster(np.flatnonzero(ball(grid_points(), centre) > 0.5), int(grid.nearest(np.array(centre)))), clusters
+    )
 
 
 def runs_with(*selections):
     """A run for each selection, or for None."""
     runs, normal = [], place((9, -81, 9))
     for number, chosen in enumerate(selections):
-        table = pd.DataFrame({"class": ["soz" if chosen else "rsn"], "score": [1.0 if chosen else -1.0], "reason": ""}, ["ica_001"])
+        table = pd.DataFrame(
+            {"class": ["soz" if chosen else "rsn"], "score": [1.0 if chosen else -1.0], "reason": ""}, ["ica_001"]
+        )
         runs.append(Findings(f"run-{number}", table, {"ica_001": chosen or normal}))
     return runs
 
@@ -44,7 +48,12 @@ def as_file(*selections):
 
 
 def test_the_papers_table_1_gives_its_outcomes():
-    selections = {1: [place(LEFT), place((-54, -15, -15))], 11: [place(RIGHT)], 12: [place(RIGHT)], 13: [place(FRONTAL)]}
+    selections = {
+        1: [place(LEFT), place((-54, -15, -15))],
+        11: [place(RIGHT)],
+        12: [place(RIGHT)],
+        13: [place(FRONTAL)],
+    }
     selections |= {4: [place(OUTSIDE)]} | {number: [place(RIGHT), place(FRONTAL)] for number in (6, 10)}
     selections |= {number: [place(RIGHT, clusters=3)] for number in (7, 8, 14, 17)}
     zones = {("left", "temporal"): (1, 3, 5, 8, 9, 14, 18), ("right", "temporal"): (4, 6, 7, 10, 11, 12, 15)}
@@ -59,7 +68,9 @@ def test_the_papers_table_1_gives_its_outcomes():
     summary = performance(judged)
     assert [summary[key] for key in ("TP", "FN", "TN", "FP")] == [4, 14, 12, 1]
     assert [summary[key] for key in ("Misleading", "NonInformative", "NoSelection")] == [0, 7, 7]
-    assert [summary[key] for key in ("Sensitivity", "Specificity", "Accuracy")] == pytest.approx([0.222, 0.923, 0.516], abs=1e-3)
+    assert [summary[key] for key in ("Sensitivity", "Specificity", "Accuracy")] == pytest.approx(
+        [0.222, 0.923, 0.516], abs=1e-3
+    )
 
 
 def test_concordance_counts_the_largest_set_of_agreeing_runs():
@@ -103,7 +114,9 @@ def weighed(*runs):
     for number, sources in enumerate(runs):
         names, scores = [f"epiloc_{i}" for i in range(len(sources))], [model.threshold + score for _, score in sources]
         table = pd.DataFrame({"score": scores, "segment": 1, "rejected": 0, **dict.fromkeys(FEATURES, 0.0)}, names)
-        findings.append(Findings(f"run-{number}", table, {n: place(c) for n, (c, _) in zip(names, sources, strict=True)}))
+        findings.append(
+            Findings(f"run-{number}", table, {n: place(c) for n, (c, _) in zip(names, sources, strict=True)})
+        )
     return weighing.conclude(findings, model, 5).verdict
 
 

@@ -96,8 +96,8 @@ def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
     from bids_epiloc.workflow.job import Job
 
     dataset, filters = Dataset.open(args.bids_dir), arguments.filters_of(args)
-    values = {field.name: getattr(args, field.name) for field in fields(Settings)}
-    settings = Settings(**values | {"template": args.template and parse_template(args.template)})
+    args.template = args.template and parse_template(args.template)
+    settings = Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)})
     participants.point_to_fmriprep(dataset, words)
     if args.dry_run:
         print(*participants.dry_run(find_sessions(dataset, filters, settings.pool_sessions)), sep="\n")

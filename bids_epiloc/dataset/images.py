@@ -8,6 +8,8 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 from isal import igzip, isal_zlib
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
 from scipy.ndimage import affine_transform
 
 from bids_epiloc.anatomy import grid
@@ -19,14 +21,14 @@ from bids_epiloc.errors import DataError
 MAX_VOLUMES = 5000
 MAX_VOXELS = 40_000_000  # a head at 0.7 mm
 DARK_SHARE = 0.2  # ours: with no mask, a voxel under this share of the median brightness is not brain
-_DAMAGE = (
+_DAMAGE: tuple[type[Exception], ...] = (
     OSError,
     EOFError,
     ValueError,
     zlib.error,
     isal_zlib.error,
-    nib.filebasedimages.ImageFileError,
-    nib.spatialimages.HeaderDataError,
+    ImageFileError,
+    HeaderDataError,
 )
 
 

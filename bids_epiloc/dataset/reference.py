@@ -79,7 +79,7 @@ def _entry(row: dict[str, str], where: str, path: Path, age_unit: str) -> Entry:
         raise DataError(f"{where}: the mask_space '{row['mask_space']}' is not known. Use MNI or T1w.")
     if not (participant := label_of(row["participant_id"], "sub")):
         raise DataError(f"{where} has no participant_id. Add it, or remove the row.")
-    traits = {
+    traits: dict[str, object] = {
         "age": parse_age(row["age"], age_unit, where),
         "sex": _SEXES.get(row["sex"].lower(), row["sex"].lower()),
         "outcome": " ".join(row["outcome"].lower().split()),
@@ -128,4 +128,4 @@ def find_reference(roots: Sequence[Path], given: Path | None, pairs: list[str]) 
     path = given or next((path for path in usual if path.exists() or path.is_symlink()), None)
     if path is None and renames:
         raise UsageError("There is no participants.tsv for --reference-columns. Give a table with --reference.")
-    return path and read_reference(path, renames, given is not None)
+    return read_reference(path, renames, given is not None) if path else None

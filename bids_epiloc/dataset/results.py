@@ -72,7 +72,7 @@ def read_decomposition(paths: list[Path], kind: str, identity: str) -> Decomposi
     record = read_json(paths[2])
     check_identity(record, identity, paths[2])
     volumes = np.array([volume.ravel() for volume in stream_volumes(paths[0])])
-    mask, mixing = volumes.any(axis=0), read_written_table(paths[1]).to_numpy(np.float32)
+    mask, mixing = np.asarray(volumes.any(axis=0)), read_written_table(paths[1]).to_numpy(np.float32)
     maps = volumes.compress(mask, axis=1)
     return Decomposition(maps, mixing, mask.reshape(grid.SHAPE), np.array(record["Thresholds"]), record, kind)
 

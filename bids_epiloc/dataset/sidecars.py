@@ -56,7 +56,8 @@ def slice_times(sidecar: dict[str, Any], image: Path, shape: tuple[int, ...], ax
     """When each voxel was acquired, in seconds, shaped to broadcast over a volume. `axis` is the header's."""
     if not sidecar.get("SliceTiming"):
         return None
-    direction = str(sidecar.get("SliceEncodingDirection", "ijk"[axis]))
+    direction = str(sidecar.get("SliceEncodingDirection", "ijk"[axis])).lower()
+    direction = direction.translate(str.maketrans("xyz", "ijk"))  # as drafts of BIDS named the voxel axes
     if direction not in ("i", "j", "k", "i-", "j-", "k-"):
         raise DataError(f"{image} has the SliceEncodingDirection {direction!r}. Use i, j, k, i-, j- or k-.")
     axis = "ijk".index(direction[0])

@@ -95,6 +95,6 @@ def read_written_table(path: Path) -> pd.DataFrame:
     """A table that `write_table` made, with its numbers as numbers."""
     text = io.StringIO(read_text(path, MAX_TABLE_BYTES))
     try:
-        return pd.read_csv(text, sep="\t", na_values="n/a", keep_default_na=False, float_precision="round_trip")
+        return pd.read_csv(text, sep="\t", na_values="n/a", keep_default_na=False)
     except ValueError as error:
         raise DataError(f"{path} is damaged ({error}). Run the participant level with --overwrite.") from error

@@ -82,7 +82,7 @@ def _download(space: str) -> None:
         from templateflow import api
 
         for query in ({"suffix": "T1w", "desc": None}, {"suffix": "mask", "desc": "brain"}):
-            api.get(name, cohort=cohort, resolution=1, **query)
+            api.get(name, cohort=cohort, resolution=2, **query)
     except (OSError, RuntimeError) as error:
         raise MissingInputError(
             f"{space} could not be fetched into {home()} ({type(error).__name__}). "

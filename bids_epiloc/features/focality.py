@@ -34,9 +34,9 @@ class Feature:
 
 FEATURES = {
     "concentration": Feature(1, "{:.0%} of its activity lies within 30 mm of its peak"),
-    "energy_over_ring": Feature(1, "It has {:.1f} times the private signal of the tissue around it", log=True),
+    "energy_over_ring": Feature(1, "It has {:.1f} times as much activity of its own as nearby tissue", log=True),
     "thickness": Feature(1, "It is about {:.0f} mm across at its thinnest", log=True),
-    "energy_over_mirror": Feature(1, "It has {:.1f} times the private signal of the opposite place", log=True),
+    "energy_over_mirror": Feature(1, "It has {:.1f} times as much activity of its own as the opposite place", log=True),
     "over_mirror": Feature(1, "It fluctuates {:.1f} times as much as the opposite place", log=True),
     "mirror_height": Feature(-1, "The opposite place follows it at {:.0%} of its strength"),
     "second_peak": Feature(-1, "Its highest distant peak has {:.0%} of its height"),

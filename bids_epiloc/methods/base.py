@@ -59,4 +59,6 @@ class Method(ABC):
     @classmethod
     def check(cls, model: Model) -> None:
         """Raise KeyError, TypeError or ValueError if the model cannot be applied."""
+        if model.classifier.scaler.mean.shape != (len(model.features),):
+            raise ValueError("its weights are not for the features that it names")
         model.score(pd.DataFrame(0.0, index=[0], columns=list(model.features)))

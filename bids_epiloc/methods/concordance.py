@@ -60,6 +60,9 @@ def where(cluster: Cluster) -> str:
 def _doubt(runs: Sequence[Findings]) -> str | None:
     """Why the selections are not informative."""
     chosen = [(found, name, found.places[name]) for found in runs for name in found.named(SOZ)]
+    for (_, _, a), (_, _, b) in combinations(chosen, 2):
+        if not a.main.same_place(b.main):
+            return f"The {len(chosen)} selected components disagree: they lie in more than one place."
     for found, name, place in chosen:
         if place.clusters != 1:
             count = f"{place.clusters} clusters" if place.clusters else "no cluster"
@@ -71,9 +74,6 @@ def _doubt(runs: Sequence[Findings]) -> str | None:
                 f"The selected component {name} of {found.run} lies in a gap in the brain, or opposite a "
                 "gap or lesion, where normal activity looks one-sided too."
             )
-    for (_, _, a), (_, _, b) in combinations(chosen, 2):
-        if not a.main.same_place(b.main):
-            return f"The selections disagree: {where(a.main)}; and {where(b.main)}."
     return None
 
 

@@ -160,4 +160,5 @@ class Epiloc(Method):
 
     @classmethod
     def check(cls, model: Model) -> None:
+        super().check(model)
         classify_sources(pd.DataFrame(0.0, index=[0], columns=[*FEATURES, "cavity"]), model)

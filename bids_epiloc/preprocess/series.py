@@ -25,7 +25,8 @@ def echo_weights(means: Sequence[np.ndarray], echo_times_s: Sequence[float]) -> 
 def shift_slices(volumes: Iterable[np.ndarray], times_s: np.ndarray, tr_s: float) -> Iterator[np.ndarray]:
     """Each slice at the middle of the volume's acquisition, by windowed sinc. The run's ends are repeated."""
     offsets = ((times_s.min() + times_s.max()) / 2 - times_s) / tr_s
-    taps = np.array([np.sinc(offsets - k) * np.sinc((offsets - k) / (LOBES + 1)) for k in range(-LOBES, LOBES + 1)])
+    lags = np.array([offsets - k for k in range(-LOBES, LOBES + 1)])
+    taps = np.sinc(lags) * np.cos(np.pi * lags / len(lags)) ** 2
     taps = (taps / taps.sum(axis=0)).astype(np.float32)
     window: deque[np.ndarray] = deque(maxlen=len(taps))
 

@@ -1,5 +1,6 @@
 """A session's report, from the written outputs alone."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +96,7 @@ def _components(output: Path, verdicts: list[Verdict], backdrop: Backdrop) -> li
 
 def _disagree(verdicts: list[Verdict]) -> bool:
     foci = [verdict["Focus"] for verdict in verdicts if verdict["Focus"]]
-    apart = (np.linalg.norm(np.subtract(focus["PeakMNI"], foci[0]["PeakMNI"])) for focus in foci)
+    apart = (math.dist(focus["PeakMNI"], foci[0]["PeakMNI"]) for focus in foci)
     return len({focus["Side"] for focus in foci}) > 1 or max(apart, default=0) > 20
 
 

@@ -79,9 +79,10 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 def _marks(shape: tuple[int, int], marks: str, caption: str) -> np.ndarray:
     layer = Image.new("L", shape[::-1])
     draw, size = ImageDraw.Draw(layer), max(shape[0] // 15, 11)
-    draw.text((2, size), marks[0], 255, _font(size), "lm")
-    draw.text((shape[1] - 3, size), marks[1], 255, _font(size), "rm")
-    draw.text((shape[1] / 2, shape[0] - 2), caption, 200, _font(max(size * 3 // 4, 10)), "md")
+    draw.line([(shape[1] - 1, 0), (shape[1] - 1, shape[0])], 130, size // 8)  # or one R and the next L read as a pair
+    draw.text((size * 0.7, size), marks[0], 255, _font(size), "lm")
+    draw.text((shape[1] - size * 0.7, size), marks[1], 255, _font(size), "rm")
+    draw.text((shape[1] / 2, shape[0] - 2), caption.replace(" ", "  "), 220, _font(max(size * 3 // 4, 11)), "md")
     return np.asarray(layer)[..., None]
 
 
@@ -94,25 +95,16 @@ def _side(plane: str, mni_x: float) -> str:
     return "" if plane != "sagittal" else "midline" if abs(mni_x) < 2 else "left side" if mni_x < 0 else "right side"
 
 
-def three_planes(
-    backdrop: Backdrop,
-    overlay: Volume,
-    through: Sequence[float],
-    mni_x: float,
-    limits: tuple[float, float],
-    pixel_mm: float,
-) -> list[tuple[np.ndarray, str, str]]:
+def focus_picture(backdrop: Backdrop, mask: Volume, through: Sequence[float], mni_x: float) -> Image.Image:
+    """An outline and a tint, so that the anatomy under the focus stays visible."""
     panels = []
     for plane in PLANES:
-        xyz = backdrop.points(plane, through, pixel_mm)
-        rgb = backdrop.grey(xyz)
-        _paint(rgb, _cut(overlay, xyz), *limits)
+        xyz = backdrop.points(plane, through, 0.6)
+        rgb, inside = backdrop.grey(xyz), ndimage.gaussian_filter(_cut(mask, xyz), 1.5) > 0.5
+        rgb[inside] = 0.55 * rgb[inside] + 0.45 * np.array([255, 110, 0])
+        rgb[inside & ~ndimage.binary_erosion(inside, iterations=2)] = (255, 130, 0)
         panels.append((rgb, plane, _side(plane, mni_x)))
-    return panels
-
-
-def focus_picture(backdrop: Backdrop, mask: Volume, through: Sequence[float], mni_x: float) -> Image.Image:
-    return _row(three_planes(backdrop, mask, through, mni_x, (0.5, 2), 0.6))
+    return _row(panels)
 
 
 @cache
@@ -134,8 +126,13 @@ def map_picture(
     top, bottom = volume.max(axis=2), volume.min(axis=2)
     glass = glass.copy()
     _paint(glass, ndimage.map_coordinates(np.where(top > -bottom, top, bottom), ij, order=1), *limits)
-    panels = three_planes(backdrop, Volume(volume, grid.AFFINE), peak, peak[0], limits, pixel_mm)
-    return _row([*panels, (glass, "axial", "all, from above")])
+    panels = []
+    for plane in PLANES:
+        xyz = backdrop.points(plane, peak, pixel_mm)
+        rgb = backdrop.grey(xyz)
+        _paint(rgb, _cut(Volume(volume, grid.AFFINE), xyz), *limits)
+        panels.append((rgb, plane, _side(plane, peak[0])))
+    return _row([*panels, (glass, "axial", "from above")])
 
 
 def glass_brain(marks: Sequence[tuple[Sequence[float], str]]) -> Image.Image:

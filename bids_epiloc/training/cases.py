@@ -30,9 +30,8 @@ def several_runs(scans: list[Scan], rng: np.random.Generator) -> list[Scan]:
         return [scans[rng.integers(len(scans))]]
     runs = []
     for scan in scans:
-        count = int(
-            rng.integers(1 if len(scans) > 1 else min(2, scan.minutes // MIN_MINUTES), scan.minutes // MIN_MINUTES + 1)
-        )
+        most = int(scan.minutes // MIN_MINUTES)
+        count = int(rng.integers(1 if len(scans) > 1 else min(2, most), most + 1))
         edges = np.linspace(0, len(scan.data), max(count, 1) + 1).astype(int)
         runs += [scan.volumes(slice(edges[part], edges[part + 1])) for part in range(len(edges) - 1)]
     return runs[:MAX_RUNS]
@@ -54,7 +53,7 @@ def patient(runs: list[Scan], rng: np.random.Generator, dose: Dose, all_active: 
 def _training_foci(scan: Scan, rng: np.random.Generator, count: int) -> list[Focus]:
     """Foci that lie apart, and apart from each other's mirror. A few are larger or stronger than the test foci."""
     foci: list[Focus] = []
-    folded = []
+    folded: list[tuple[float, float, float]] = []
     for _ in range(count):
         site, dose = draw_site(rng, scan.mask & ~scan.damaged, 0.45), draw_dose(rng)
         x, y, z = grid.world(site)

@@ -47,7 +47,7 @@ def fit_logistic(
         value = np.sum(np.logaddexp(0, odds) - positive * odds) + ridge @ w**2 / 2
         return value, x.T @ (expit(odds) - positive) + ridge * w
 
-    bounds = signs and [*((0, None) if sign > 0 else (None, 0) for sign in signs), (None, None)]
+    bounds = [*((0, None) if sign > 0 else (None, 0) for sign in signs), (None, None)] if signs else None
     w = optimize.minimize(loss, np.zeros(x.shape[1]), jac=True, method="L-BFGS-B", bounds=bounds).x
     return classifiers.to_json(Network(scaler, [[(w[:-1, None], w[-1:])]]))
 

@@ -31,7 +31,8 @@ def _grow(rng: np.random.Generator, site: int, mask: np.ndarray, volume_mm3: flo
     cost = rng.gamma(4, size=mask.size) / (0.05 + template().grey.ravel() ** 2)
     along = np.exp(rng.normal(0, 0.35, 3))
     moves = [(int(sign * step), pace) for step, pace in zip(_STEPS, along, strict=True) for sign in (-1, 1)]
-    front, reached = [(0.0, site)], {}
+    front = [(0.0, site)]
+    reached: dict[int, float] = {}
     while front and len(reached) < volume_mm3 / grid.VOXEL_MM3:
         time, voxel = heapq.heappop(front)
         if voxel not in reached:

@@ -137,7 +137,8 @@ def fitter(request: Training) -> Callable[[Sequence[Example]], dict[str, Model]]
 
 def left_out(request: Training, examples: Sequence[Example]) -> dict[str, dict[str, Model]]:
     """For each person, the models that were fitted without them."""
-    fit, models = fitter(request), {}
+    fit = fitter(request)
+    models: dict[str, dict[str, Model]] = {}
     for train, test in folds(examples, 5 if request.method == "cnn" else 10):
         log.info("Fitting %s without %s.", request.method, ", ".join(people_in(test)))
         models |= dict.fromkeys(people_in(test), fit(train))

@@ -124,7 +124,7 @@ def _lesion_on_grid(anatomy: Anatomy, files: AnatomyFiles) -> np.ndarray | None:
         warp = Warp(grid_points())
     else:
         raise DataError(f"{files.lesion} is in an unknown space. Give the lesion mask in T1w or MNI space.")
-    return warp and warp.pull(Volume(data > 0, affine)) > 0.25
+    return warp.pull(Volume(data > 0, affine)) > 0.25 if warp else None
 
 
 def load_anatomy(files: AnatomyFiles, space: str | None, child: str | None, essential: bool) -> Anatomy:

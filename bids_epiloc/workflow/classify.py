@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -125,8 +126,7 @@ def classify(request: Request, job: Job) -> Outcome:
             raise UsageError(f"{option} needs one file for each of the {len(request.folders)} folders, in order.")
     if not re.fullmatch("[a-zA-Z0-9]+", request.participant):
         raise UsageError(f"'{request.participant}' is not a BIDS label. Use letters and digits only.")
-    motions = request.motion or [None] * len(request.folders)
-    folders = [MelodicFolder.open(folder, motion) for folder, motion in zip(request.folders, motions, strict=True)]
+    folders = [MelodicFolder.open(folder, motion) for folder, motion in zip_longest(request.folders, request.motion)]
     if len({digest_file(folder.maps) for folder in folders}) < len(folders):
         raise UsageError("Two of the folders hold the same maps. A copy must not count as a run that agrees.")
     for folder in request.folders:

@@ -74,7 +74,9 @@ def pair_up(
     known = set(made)
     for entry in entries:
         person = _resolve(entry.participant, known, entry)
-        unwanted = (filters.participants and person not in known) or (entry.session and not filters.has_session(entry.session))
+        unwanted = (filters.participants and person not in known) or (
+            entry.session and not filters.has_session(entry.session)
+        )
         if not unwanted and (first := rows.setdefault(person, entry)) is not entry:
             raise DataError(f"{entry.where} repeats the person of {first.where}. Keep one, or use --session-label.")
     pairs = {}

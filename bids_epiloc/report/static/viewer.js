@@ -15,6 +15,9 @@
     dragAndDropEnabled: false,
     isRadiologicalConvention: false,
     showAllOrientationMarkers: true,
+    fontMinPx: 18,
+    tileMargin: 22,
+    multiplanarPadPixels: 30,
     multiplanarLayout: niivue.MULTIPLANAR_TYPE.ROW,
     multiplanarShowRender: niivue.SHOW_RENDER.NEVER,
     onLocationChange: ({ mm: [x, y, z] }) => {

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint models locks
+
+demo: .venv/core
+	$(BIN)/epiloc demo demo
+
+test: .venv/test
+	$(BIN)/pytest -n 2 --dist worksteal -rs
+
+lint: .venv/lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/hadolint Dockerfile
+
+.venv/core: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/test .venv/lint: .venv/%: .venv/core
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+# make models CONTROLS=folder rebuilds the shipped models. docs/training.md names the scans.
+MODELS := bids_epiloc/methods/models
+TRAIN = --controls '$(CONTROLS)' --cache work/cache --overwrite
+LABELS := --labels bids_epiloc/training/data/noise_labels.tsv
+models: .venv/core
+	$(if $(CONTROLS),,$(error Give the healthy runs: make models CONTROLS=folder))
+	$(BIN)/epiloc train noise $(TRAIN) $(LABELS) -o $(MODELS)/noise.json
+	$(BIN)/epiloc train hunyadi $(TRAIN) $(LABELS) --kernel linear --draw 2028 -o $(MODELS)/hunyadi.json
+	$(BIN)/epiloc train epiloc $(TRAIN) --draw 2028 -o $(MODELS)/epiloc.json
+
+LOCK := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+locks: .venv/lint
+	$(LOCK) --extra dask pyproject.toml -o docker/requirements.txt
+	echo hatchling | $(LOCK) - -o docker/build-requirements.txt

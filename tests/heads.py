@@ -1,0 +1,65 @@
+"""Real raw scans, changed in known ways."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+from support import SHARED, add_run, dataset, points_of, write
+
+RAW = SHARED / "real-raw"
+BOLD = RAW / "sub-forrest/func/sub-forrest_task-oneback_bold.nii.gz"
+T1W = RAW / "sub-forrest/anat/sub-forrest_T1w.nii.gz"
+RAPIDTIDE = Path(os.environ.get("EPILOC_RAPIDTIDE_RUNS", "rapidtide-runs"))
+needs_rapidtide = pytest.mark.skipif(not RAPIDTIDE.is_dir(), reason="rapidtide's raw runs are not here")
+LPS = np.array([-1, -1, 1])
+
+
+def read(path, volumes=slice(None)):
+    image = nib.load(path)
+    return np.asarray(image.dataobj, np.float32)[..., volumes], image.affine
+
+
+def raw_dataset(root, bold, t1w=None, sidecar=None):
+    add_run(dataset(root, "raw"), bold, space=None, sidecar=sidecar)
+    if t1w is not None:
+        write(root / "sub-01/anat/sub-01_T1w.nii.gz", t1w)
+    return root
+
+
+def turn(degrees, shift_mm=(0, 0, 0)):
+    return nib.affines.from_matvec(Rotation.from_rotvec(degrees, degrees=True).as_matrix(), shift_mm)
+
+
+def sampled(data, affine, xyz, order=3):
+    ijk = nib.affines.apply_affine(np.linalg.inv(affine), xyz)
+    return ndimage.map_coordinates(data, np.moveaxis(ijk, -1, 0), order=order, mode="nearest")
+
+
+def moved(data, affine, motion):
+    """The volume after the tissue at x has gone to `motion` @ x."""
+    return sampled(data, affine, nib.affines.apply_affine(np.linalg.inv(motion), points_of(data.shape, affine)), 5)
+
+
+@cache
+def bold_to_t1w():
+    """Takes positions in the raw run to the T1w. SimpleITK finds it, so it owes nothing to the product."""
+    bold = sitk.Cast(sitk.ReadImage(BOLD)[..., 5], sitk.sitkFloat32)
+    t1w = sitk.BinShrink(sitk.Cast(sitk.ReadImage(T1W), sitk.sitkFloat32), [2] * 3)
+    centre = bold.TransformContinuousIndexToPhysicalPoint(np.divide(bold.GetSize(), 2))
+    transform, search = sitk.Euler3DTransform(centre), sitk.ImageRegistrationMethod()
+    search.SetMetricAsMattesMutualInformation(32)
+    search.SetOptimizerAsRegularStepGradientDescent(4, 0.02, 200, 0.7, 1e-8)
+    search.SetOptimizerScalesFromPhysicalShift()
+    search.SetShrinkFactorsPerLevel([4, 2])
+    search.SetSmoothingSigmasPerLevel([5, 1.5])
+    search.SetInitialTransform(transform)
+    search.SetNumberOfWorkUnits(1)
+    search.Execute(bold, t1w)
+    corners = np.array([transform.TransformPoint(point) for point in np.vstack([np.eye(3), np.zeros(3)]) * LPS]) * LPS
+    return nib.affines.from_matvec((corners[:3] - corners[3]).T, corners[3])

@@ -1,0 +1,137 @@
+"""The reports in headless Chromium."""
+
+import base64
+import io
+import re
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import sync_playwright
+from support import app, read_json, read_tsv, verdict
+
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--enable-unsafe-swiftshader"]
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a report, and fails the test on any request or console error."""
+    page, trouble = browser.new_page(viewport={"width": 1300, "height": 900}), []
+    page.on("request", lambda r: r.url.startswith(("file:", "data:", "blob:")) or trouble.append(r.url))
+    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+    page.on("pageerror", lambda error: trouble.append(error))
+
+    def go(path):
+        page.goto(path.as_uri())
+        return page
+
+    yield go
+    page.close()
+    assert not trouble
+
+
+def pixels(content):
+    return np.asarray(Image.open(io.BytesIO(content)).convert("RGB")).astype(int)
+
+
+def warm(rgb):
+    return rgb[..., 0] - rgb[..., 2] > 120
+
+
+def looks_like_l(rgb):
+    """Of the white letter in this patch: an L has an empty top right quarter, and an R has not."""
+    ink = rgb.min(axis=2) > 150
+    rows, columns = np.nonzero(ink)
+    letter = ink[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    return not letter[: len(letter) // 2, letter.shape[1] // 2 :].any()
+
+
+def test_a_left_focus_is_on_the_side_marked_l_in_the_still_pictures(study, visit):
+    page = visit(study / "out/sub-01.html")
+    for selector, panels in (("img.focus", (213, 180, 180)), (".candidate[open] img", (213, 180, 180, 180))):
+        rgb = pixels(base64.b64decode(page.locator(selector).get_attribute("src").partition(",")[2]))
+        for panel in np.split(rgb, np.cumsum(panels)[:-1] * rgb.shape[1] // sum(panels), axis=1)[1:]:
+            corner = len(panel) // 8
+            assert looks_like_l(panel[:corner, :corner]) and not looks_like_l(panel[:corner, -corner:])
+            assert np.median(np.nonzero(warm(panel))[1]) < 0.3 * panel.shape[1]
+
+
+@pytest.mark.parametrize("plane", ["Axial", "Coronal"])
+def test_a_left_focus_is_on_the_side_marked_l_in_the_viewer(study, visit, plane):
+    page = visit(study / "out/sub-01.html")
+    page.wait_for_selector("#viewer[data-shown]")
+    page.select_option("#viewer-plane", label=plane)
+    rgb = pixels(page.locator("canvas").screenshot())
+    white = np.argwhere(rgb.min(axis=2) > 245)
+    level = white[np.abs(white[:, 0] - len(rgb) / 2) < 20]
+    left, right = (
+        rgb[len(rgb) // 2 - 20 :][:40, max(x - 14, 0) : x + 14] for x in np.quantile(level[:, 1], [0, 1]).astype(int)
+    )
+    assert looks_like_l(np.where(left > 235, left, 0)) and not looks_like_l(np.where(right > 235, right, 0))
+    assert np.median(np.nonzero(warm(rgb))[1]) < 0.45 * rgb.shape[1]
+    assert page.inner_text("#viewer-position").endswith("(left)")
+
+
+def test_the_table_sorts_and_filters(study, visit):
+    page = visit(study / "out/sub-01.html")
+    page.get_by_role("columnheader", name="hunyadi").click()
+    scores = page.eval_on_selector_all("td[data-method=hunyadi]", "cells => cells.map(cell => +cell.dataset.value)")
+    assert len(scores) > 30 and scores == sorted(scores, reverse=True)
+    page.select_option("#filter-class", "soz")
+    tables = map(read_tsv, (study / "out").glob("sub-01/func/*epiloc_metrics.tsv"))
+    assert page.locator("tr[data-index]:visible").count() == sum((table["class"] == "soz").sum() for table in tables)
+
+
+def test_a_review_is_saved_and_fed_back(own_study, visit, tmp_path, no_ica):
+    data, out = own_study
+    place = verdict(out, "sub-02")["Candidates"][0]
+    page, (run, component) = visit(out / "sub-02.html"), place["Components"][0].values()
+    page.click(f"#{run}_{component}")
+    for key in ("ArrowDown", "e", "u", "ArrowUp", "e"):
+        page.keyboard.press(key)
+    assert "1 relabelled" in page.inner_text("#review-status")
+    with page.expect_download() as download:
+        page.click("#save")
+    download.value.save_as(labels := tmp_path / download.value.suggested_filename)
+    app(data, out, "participant", "--participant-label", "02", "--labels", labels)
+    reviewed = verdict(out, "sub-02")
+    assert reviewed["Overridden"] and reviewed["Automatic"]["Verdict"] == "none"
+    assert reviewed["Focus"]["PeakMNI"] == place["PeakMNI"]
+    assert list(out.glob(f"sub-02/func/*label-{component.replace('_', '')}_desc-epiloc_mask.nii.gz"))
+    assert "A reviewer's labels gave this verdict" in visit(out / "sub-02.html").inner_text("#summary")
+    app(data, out, "group")
+    assert [read_json(out / f"group/desc-{d}_performance.json")["FP"] for d in ("epiloc", "epilocReviewed")] == [0, 1]
+    app(data, out, "participant", "--participant-label", "02")
+    assert verdict(out, "sub-02")["Overridden"]
+
+
+def test_the_group_report_sorts_and_links_to_each_participant(study, visit):
+    page = visit(study / "out/group/report.html")
+    table = page.locator(".concordance").first
+    table.get_by_role("columnheader", name="Runs used").click()
+    assert table.locator("tbody a").all_inner_texts() == ["sub-01", "sub-02", "sub-03"]
+    table.get_by_role("columnheader", name="Runs used").click()
+    table.locator("tbody a").first.click()
+    assert "could not be assessed" in page.inner_text("h1") and page.locator("#quality img").count() == 2
+
+
+@pytest.mark.parametrize("stem", ["sub-01", "sub-02", "sub-03"])
+def test_the_summary_prints_as_one_page(study, visit, stem):
+    assert len(re.findall(rb"/Type /Page\b", visit(study / f"out/{stem}.html").pdf(format="Letter"))) == 1
+
+
+def test_without_webgl_the_pictures_remain(study, visit):
+    page = visit(study / "out/sub-03.html")
+    page.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")
+    visit(study / "out/sub-01.html")
+    assert page.is_visible("#no-viewer") and page.is_visible(".candidate[open] img") and page.is_hidden("canvas")
+    assert (study / "out/sub-01.html").stat().st_size < 15e6 * 3 / 4

@@ -1,0 +1,106 @@
+"""Several processes, a Dask cluster, and kills. The results must be those of one undisturbed process."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from support import BIN, app, contents, read_json, verdict
+
+from bids_epiloc.dataset.discovery import find_sessions
+from bids_epiloc.dataset.inputs import Dataset
+from bids_epiloc.dataset.selection import Filters
+from bids_epiloc.settings import Settings
+from bids_epiloc.workflow.executor import Resources, memory_mb, worker_count
+from bids_epiloc.workflow.job import Job
+
+OPTIONS = ["participant", "--method", "epiloc", "hunyadi", "epik"]
+
+
+def differences(out, study, pattern="sub-*/**/*"):
+    ours, theirs = contents(out, pattern), contents(study / "out", pattern)
+    return [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 180
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def test_processes_are_bounded_by_cpus_threads_and_memory(study, monkeypatch):
+    sessions, job = find_sessions(Dataset.open(study / "data"), Filters()) * 10, Job(Path(), Settings(), [])
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {5, 9}, raising=False)
+    need = memory_mb(sessions[0], job)
+    asked = [Resources(), Resources(8, 2, 99 * need), Resources(8, 1, 3 * need + 1)]
+    assert [worker_count(sessions, job, resources) for resources in asked] == [2, 4, 3]
+
+
+def test_a_pool_and_a_job_array_write_one_folder_at_once(study, tmp_path):
+    command = [BIN / "bids-epiloc", study / "data", tmp_path, *OPTIONS]
+    jobs = [subprocess.Popen([*command, *more]) for more in (["--nprocs", "2"], ["--participant-label", "02"])]
+    assert [job.wait() for job in jobs] == [0, 0]
+    assert not differences(tmp_path, study) and not differences(tmp_path, study, "*.html")
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_dask_cluster_survives_a_killed_worker(study, tmp_path):
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options, memory_limit=0) as cluster, Client(cluster) as client, ThreadPoolExecutor() as thread:
+        pids, words = client.run(os.getpid), [study / "data", tmp_path, *OPTIONS]
+        running = thread.submit(subprocess.run, [BIN / "bids-epiloc", *words, "--scheduler", cluster.scheduler_address])
+        wait_for(lambda: list(tmp_path.glob("log/.staging-*/sub-*")))
+        os.kill(pids[next(worker for worker, tasks in client.processing().items() if tasks)], signal.SIGKILL)
+        assert running.result().returncode == 0
+    assert not differences(tmp_path, study)
+
+
+def assert_whole(out):
+    for path in out.glob("sub-*/func/*_verdict.json"):
+        record = read_json(path)
+        assert all((out / name).exists() for name in record["Files"] + record["Needs"])
+        ids = {read_json(path)["Id"] for path in out.glob("sub-02/func/*ica_decomposition.json")}
+        assert {run["Decomposition"] for run in record["Runs"]} == ids
+
+
+def test_kills_at_random_moments_leave_nothing_half_written(study, tmp_path):
+    words = [study / "data", tmp_path, *OPTIONS, "--participant-label", "02"]
+    for delay in np.random.default_rng(0).uniform(0, 3, 3):
+        shutil.rmtree(tmp_path / "log", ignore_errors=True)
+        with subprocess.Popen([BIN / "bids-epiloc", *words, "--overwrite"]) as job:
+            wait_for(lambda: list(tmp_path.glob("log/.staging-*/sub-*")))
+            time.sleep(delay)
+            job.kill()
+        assert_whole(tmp_path)
+    app(*words)
+    assert not differences(tmp_path, study, "sub-02/**/*") and not list(tmp_path.rglob(".staging*"))
+
+
+def test_a_stop_at_any_step_of_replacing_results_mixes_no_old_with_new(study, tmp_path, monkeypatch):
+    """Replacing takes milliseconds, so a kill at a random time would never land in it."""
+    out = tmp_path / "out"
+    shutil.copytree(study / "out", out, ignore=shutil.ignore_patterns("sub-01*", "sub-03*"))
+    states = []
+
+    def watched(original):
+        def step(path, *args, **options):
+            original(path, *args, **options)
+            assert_whole(out)
+            seeds = {read_json(own)["Settings"]["random_seed"] for own in out.glob("sub-02/func/*_verdict.json")}
+            states.append((seeds, (out / "sub-02.html").exists()))
+
+        return step
+
+    for name in ("replace", "unlink"):
+        monkeypatch.setattr(Path, name, watched(getattr(Path, name)))
+    app(study / "data", out, "participant", "--participant-label", "02", "--random-seed", 1, "--overwrite")
+    assert len(states) > 30 and all(len(seeds) <= 1 for seeds, _ in states)
+    assert not any(report for seeds, report in states if not seeds) and verdict(out, "sub-02")["Verdict"] == "none"
