@@ -99,7 +99,7 @@ def test_a_left_focus_is_left_at_the_same_place_in_las_or_ras_at_2_or_3_mm(tmp_p
     for label, image in {"a": coarse, "b": stored_as(coarse, "LAS"), "c": fine, "d": stored_as(fine, "LAS")}.items():
         add_run(root, image, f"sub-{label}_task-rest")
     model = read_json(SHIPPED / "hunyadi.json")  # made to select by asymmetry alone, so that it answers
-    model["Classifier"]["Members"] = [[{"Weights": [[0], [1], [0], [0]], "Bias": [0]}]]
+    model["Classifier"]["Members"] = [[{"Weights": [[0], [1], [0], [0]], "Bias": [1]}]]
     options = ["--method", "epiloc", "hunyadi", "--model", write(tmp_path / "model.json", model)]
     app(root, tmp_path / "out", "participant", *options)
     for method in ("epiloc", "hunyadi"):

@@ -56,7 +56,7 @@ def test_the_real_raw_dataset_gives_valid_derivatives_and_no_face(tmp_path):
     assert_valid_bids(tmp_path)
     found = verdict(tmp_path, "sub-forrest")
     assert found["Verdict"] == "none" and found["Runs"][0]["Preprocessing"]["Route"] == "through the T1w"
-    assert "the sidecar's 2 s was used" in said and "no SliceTiming" in said
+    assert "the sidecar's 2 s was used" in said and "no SliceTiming" in said and "A gap" not in said
     brain = nib.load(tmp_path / "sub-forrest/anat/sub-forrest_desc-brain_T1w.nii.gz").get_fdata()
     assert 1000 < np.count_nonzero(brain) * 1.1**3 / 1000 < 2000  # in cm3; a head has twice that
 
@@ -88,20 +88,24 @@ def test_echoes_without_a_t1w_are_one_run_registered_directly(tmp_path):
 
 
 @needs_data
-@pytest.mark.parametrize("masked", [False, True])
-def test_a_cavity_is_no_focus(tmp_path, masked):
+@pytest.mark.parametrize("known_from", ["its mask", "the T1w", "the run"])
+def test_a_cavity_is_no_focus(tmp_path, known_from):
+    """Its fluid pulses. Where the anatomy must give it away, the pulse is as slow as a focus's activity."""
     (bold, bold_affine), (t1w, t1w_affine), rng = read(BOLD, STEADY), read(T1W), np.random.default_rng(0)
     in_bold, in_t1w = (
         distance_from_site(bold, bold_to_t1w() @ bold_affine) < 20,
         distance_from_site(t1w, t1w_affine) < 20,
     )
-    pulse = 1.5 + 0.01 * rng.standard_normal(100) + 0.015 * rng.standard_normal((in_bold.sum(), 100))
-    bold[in_bold], t1w[in_t1w] = np.median(bold[in_bold]) * pulse, 0.2 * np.median(t1w[in_t1w])
-    data = raw_dataset(tmp_path / "raw", nib.Nifti1Image(bold, bold_affine), nib.Nifti1Image(t1w, t1w_affine))
-    if masked:
-        write(data / "sub-01/anat/sub-01_label-lesion_roi.nii.gz", nib.Nifti1Image(in_t1w.astype(np.uint8), t1w_affine))
+    pulse = rng.standard_normal(100) if known_from == "the run" else 2 * discharges(100, 2)
+    fluid = 1.3 + 0.01 * pulse + 0.015 * rng.standard_normal((in_bold.sum(), 100))
+    bold[in_bold], t1w[in_t1w] = np.median(bold[in_bold]) * fluid, 0.2 * np.median(t1w[in_t1w])
+    anatomy = None if known_from == "the run" else nib.Nifti1Image(t1w, t1w_affine)
+    data = raw_dataset(tmp_path / "raw", nib.Nifti1Image(bold, bold_affine), anatomy)
+    if known_from == "its mask":
+        write(data / "sub-01/anat/sub-01_label-lesion_roi.nii.gz", nib.Nifti1Image(in_t1w.astype("u1"), t1w_affine))
     said = app(data, tmp_path / "out", "participant").err
-    assert verdict(tmp_path / "out")["Verdict"] == "none" and ("has no lesion mask" in said) != masked
+    assert verdict(tmp_path / "out")["Verdict"] == "none"
+    assert known_from == "the run" or ("has no lesion mask" in said) == (known_from == "the T1w")
 
 
 @needs_data

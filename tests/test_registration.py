@@ -57,7 +57,8 @@ def test_displacements_follow_mcflirts():
     ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
     error, size = (np.sqrt(np.mean(apart_mm(other, theirs) ** 2)) for other in (ours, 0))
     print(f"RMS difference {error:.3f} mm, in displacements of {size:.3f} mm")
-    assert error < min(0.1, size / 2)
+    assert error < 0.1
+    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.8  # the head moves so little that zeros would pass too
 
 
 @needs_data
@@ -65,7 +66,7 @@ def test_a_known_warp_of_10_mm_is_recovered(t1w):
     data, affine, positions = t1w
 
     def warp(xyz):
-        return move(turn([4, 0, -3], [4, -5, 3]), xyz) * [1.04, 0.97, 1] + 4 * np.sin(xyz[..., [1, 2, 0]] / 28)
+        return move(turn([4, 0, -3], [5, -6, 4]), xyz) * [1.04, 0.97, 1] + 4 * np.sin(xyz[..., [1, 2, 0]] / 28)
 
     found = register(sampled(data, affine, warp(points_of(data.shape, affine))), affine).warp.positions[BRAIN]
     size, error = apart_mm(found, positions).mean(), apart_mm(warp(found), positions).mean()

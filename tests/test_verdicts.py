@@ -88,8 +88,8 @@ def test_near_places_on_opposite_sides_are_not_one():
     [
         (Truth("patient", "left"), "TP", "correct"),
         (Truth("patient", "left", "frontal"), "FN", "misleading"),
-        (Truth("patient", "left", "frontal", np.array([[-51, -21, -6]])), "TP", "correct"),
-        (Truth("patient", "left", "temporal", np.array([[-51, -21, -5]])), "FN", "misleading"),
+        (Truth("patient", "left", "frontal", np.add([LEFT], [0, 0, 6])), "TP", "correct"),
+        (Truth("patient", "left", "temporal", np.add([LEFT], [0, 0, 7])), "FN", "misleading"),
         (Truth("patient", "bilateral"), "excluded", "no single known side"),
         (Truth("control"), "FP", "false alarm"),
     ],

@@ -46,6 +46,10 @@ def columns(mask: np.ndarray) -> np.ndarray:
     return np.where(mask.ravel(), np.cumsum(mask) - 1, -1)
 
 
+def mirrored(volume: np.ndarray) -> np.ndarray:
+    return volume.ravel()[mirror()].reshape(SHAPE)
+
+
 def mirror_columns(mask: np.ndarray) -> np.ndarray:
     """For each column of a masked matrix, the column opposite, or -1 where the mask lacks it."""
     return columns(mask)[mirror()[mask.ravel()]]

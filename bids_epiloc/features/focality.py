@@ -54,6 +54,9 @@ FEATURES = {
     "temporal": Feature(1, "{:.0%} of it is in the temporal lobe, where most foci lie"),
     "brightness": Feature(1, "The scan there has {:.0%} of the brightness around it", log=True),
     "slowness": Feature(1, "Its slow-to-fast power is {:.1f} times the brain's median", log=True),
+    "sluggishness": Feature(
+        1, "Its mean signal is {:.1f} times as strong below 0.1 Hz as above; white noise has 1", log=True
+    ),
     "fast_over_mirror": Feature(-1, "Its fast noise is {:.1f} times that of the opposite place", log=True),
     "band_high": Feature(-1, "{:.0%} of its slow power is above 0.07 Hz"),
     "rhythm": Feature(-1, "Its spectrum is {:.1f} times as peaked as a flat one", log=True),
@@ -159,11 +162,12 @@ def focality_features(run: CleanRun, band: Band, sources: Sources) -> tuple[pd.D
         weight[inside] = y[inside] / y[inside].sum()
         distance = np.sqrt(sum_of_squares((brain.xyz - brain.xyz[peak]).T))
         patch = band.amplitudes[:, inside] @ weight[inside]
-        fast = brain.fast_cosines @ (brain.fast[:, inside] @ weight[inside])
-        whole.append(band.cosines @ course * (patch @ course) + fast)
+        fast = brain.fast[:, inside] @ weight[inside]
+        whole.append(band.cosines @ course * (patch @ course) + brain.fast_cosines @ fast)
         clusters.append(cluster)
         rows.append(
             {"thickness": np.log(4.5 * spatial.extents_mm(cluster)[0])}  # a ball is 4.5 SDs across
+            | {"sluggishness": _log(np.mean(patch**2) / max(np.mean(fast**2), 1e-20))}
             | brain.against_mirror(y, inside, distance)
             | brain.against_the_rest(y, inside, distance, course, patch)
         )

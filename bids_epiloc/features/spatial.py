@@ -45,8 +45,12 @@ def laterality(weights: np.ndarray, mask: np.ndarray, damaged: np.ndarray) -> np
 
 
 def cavity_share(cluster: Cluster, scan: Scan) -> float:
-    """How much of a cluster lies in a gap, or has lost its partner on the other side to a gap or lesion."""
-    return float(np.mean(scan.gaps.flat[cluster.voxels] | scan.damaged.flat[grid.mirror()[cluster.voxels]]))
+    """How much of a cluster lies in or opposite a gap or lesion; all of it, if its peak lies in one.
+
+    Fluid that pulses in a cavity looks focal, and a mask does not say whether it marks fluid or tissue.
+    """
+    share = np.mean(scan.damaged.flat[cluster.voxels] | scan.damaged.flat[grid.mirror()[cluster.voxels]])
+    return float(max(share, scan.damaged.flat[cluster.peak]))
 
 
 def activity(ica: Decomposition) -> np.ndarray:

@@ -19,7 +19,7 @@ COLUMNS = {
     "reason": "The rule that decided the class",
     "selected": "Whether the verdict rests on this component",
     "automatic_class": "The class before a reviewer's labels were applied",
-    "cavity": "Share of the main cluster that lies in a gap in the brain, or opposite a gap or lesion",
+    "cavity": "Share of the main cluster in or opposite a lesion or a gap in the brain; 1 if its peak is in one",
 }
 
 

@@ -71,8 +71,8 @@ def _doubt(runs: Sequence[Findings]) -> str | None:
             return f"The selected component {name} of {found.run} lies outside the brain."
         if found.table.loc[name].get("cavity", 0) > 0.5:
             return (
-                f"The selected component {name} of {found.run} lies in a gap in the brain, or opposite a "
-                "gap or lesion, where normal activity looks one-sided too."
+                f"The selected component {name} of {found.run} lies in or opposite a lesion or a gap in the "
+                "brain, where fluid and normal activity look one-sided too."
             )
     return None
 

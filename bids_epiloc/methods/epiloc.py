@@ -24,9 +24,9 @@ CLEANING = Settings(smoothing_fwhm_mm=6, high_pass_hz=0.01)  # as in training, w
 SEGMENT_MINUTES = 10.0  # a longer run is cut into equal parts, which are weighed as runs are
 SAME_COURSE = 0.6  # a whole-brain component at a source's place that correlates this well is its copy
 # A source beyond the model's limit on one of these is rejected, however it scores on the rest.
-LIMITS = dict.fromkeys(("edge", "grey", "sinus", "thickness", "slowness", "motion_fit", "jump"), NOISE) | (
-    dict.fromkeys(("mirror_height", "second_peak", "rhythm", "hindbrain", "midline"), RSN)
-)
+LIMITS = dict.fromkeys(
+    ("edge", "grey", "sinus", "thickness", "slowness", "sluggishness", "motion_fit", "jump"), NOISE
+) | (dict.fromkeys(("mirror_height", "second_peak", "rhythm", "hindbrain", "midline"), RSN))
 
 
 def segments(scan: Scan) -> list[slice]:
@@ -79,7 +79,7 @@ def classify_sources(features: pd.DataFrame, model: Model) -> pd.DataFrame:
     rules = [features["cavity"].to_numpy() > 0.5]
     classes, reasons = (
         [NOISE],
-        [["It lies in a gap in the brain, or opposite a gap or lesion"] * len(features)],
+        [["It lies in or opposite a lesion or a gap in the brain"] * len(features)],
     )
     for name, label in LIMITS.items():
         feature, values = FEATURES[name], features[name].to_numpy()

@@ -22,6 +22,7 @@ SCALES = (0.65, 0.75, 0.85, 0.95)  # of a head against the template, from an inf
 # Ours: between the fits of real heads and of the same heads turned about. A nonlinear fit flatters, so needs more.
 MIN_T1W_FIT, MIN_BOLD_FIT, MIN_RIGID_FIT = 0.72, 0.58, 0.3
 INTERIOR_MM = 9.0
+BIAS_FWHM_MM = 75.0  # a narrower field would flatten a cavity out of sight
 _FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])  # greedy's matrices take the image's coordinates to be LPS
 
 
@@ -134,5 +135,5 @@ def bold_to_t1w(bold: Head, t1w: Head, warp: Warp, aligned: bool) -> Registratio
 
 def bias_field(image: np.ndarray, target: np.ndarray, brain: np.ndarray) -> np.ndarray:
     """On the grid: the smooth factor by which a registered image is brighter than the template."""
-    ratio = (grid.blur(image * brain, 45) + 1e-9) / (grid.blur(target * brain, 45) + 1e-9)
+    ratio = (grid.blur(image * brain, BIAS_FWHM_MM) + 1e-9) / (grid.blur(target * brain, BIAS_FWHM_MM) + 1e-9)
     return (ratio / np.median(ratio[brain])).clip(0.1, 10).astype(np.float32)

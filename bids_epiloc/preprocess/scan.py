@@ -17,7 +17,7 @@ class Scan:
     tr_s: float
     motion: np.ndarray | None = None  # (volumes, 6): translations in mm, then rotations in radians
     fd_mm: np.ndarray | None = None  # framewise displacement
-    lesion: np.ndarray | None = None  # the user's mask, on the grid
+    lesion: np.ndarray | None = None  # the user's mask and any cavity in the T1w, on the grid
     joins: tuple[int, ...] = ()  # the volumes at which further runs begin, if several were joined
 
     @property

@@ -23,7 +23,8 @@ NOISE_THRESHOLDS = (0.6, 0.4, 0.8)  # the paper's first, so that it wins a tie
 EPILEPTIC_WEIGHTS = (1, 2, 3, 3.5, 4, 6)
 MAX_SUPPORT = 2000
 MARGIN = 2.0  # of `epiloc`'s threshold over the highest false score in people left out, in log odds
-LOOSEST = {"hindbrain": 0.5, "midline": 0.5, "sinus": 0.5}  # no limit on these shares is tighter
+TIGHTEST = {"hindbrain": 0.5, "midline": 0.5, "sinus": 0.5}  # no limit on these shares is tighter
+LOOSEST = {"sluggishness": np.log(2)}  # white noise, such as aliased pulsation, rarely reaches this by chance
 
 
 def require_both(positive: pd.Series | np.ndarray, what: str, rest: str) -> None:
@@ -109,9 +110,9 @@ def _limit(name: str, values: pd.Series) -> float:
     worst = min(
         good.quantile(0.005),
         good.mean() - 3 * good.std() * (1 + 5 / len(good)),
-        sign * LOOSEST.get(name, sign * np.inf),
+        sign * TIGHTEST.get(name, sign * np.inf),
     )
-    return round(float(sign * worst), 4)
+    return round(float(sign * max(worst, sign * LOOSEST.get(name, -sign * np.inf))), 4)
 
 
 def _fit_scores(examples: Examples) -> Model:

@@ -21,6 +21,7 @@ from bids_epiloc.dataset.staging import Stage
 from bids_epiloc.dataset.templates import ages_of, template_files, with_cohort
 from bids_epiloc.errors import DataError, EpilocError
 from bids_epiloc.methods.concordance import where
+from bids_epiloc.preprocess.gaps import MIN_GAP_MM3, find_fluid
 from bids_epiloc.preprocess.quality import judge
 from bids_epiloc.preprocess.scan import join
 from bids_epiloc.settings import Settings
@@ -41,6 +42,21 @@ def _digest_if_there(path: Path | None) -> str | None:
         return path and digest_file(path)  # type: ignore[return-value]
     except EpilocError:
         return "unreadable"
+
+
+def _with_damage(reading: Reading, anatomy: "Anatomy | None") -> Reading:
+    """A cavity that the T1w shows counts as a lesion, as a gap in the run's own mean image does."""
+    nothing = np.zeros(grid.SHAPE, bool)
+    masked = anatomy.lesion if anatomy and anatomy.lesion is not None else nothing
+    scan = replace(reading.scan, lesion=masked | (find_fluid(anatomy.tissues.csf) if anatomy else nothing))
+    notes = ["No focus is named in the lesion mask, or opposite it."] if masked.any() else []
+    unmasked = scan.damaged & ~masked & ~grid.mirrored(masked)
+    notes += [
+        f"A gap of about {gap.volume_mm3 / 1000:.0f} cm3 ({where(gap)}) has no lesion mask. "
+        "It was treated as a lesion: no focus is named in it or opposite it."
+        for gap in find_clusters(grid.blur(unmasked.astype(np.float32), 6), 0.5, MIN_GAP_MM3)
+    ]
+    return replace(reading, scan=scan, notes=(*reading.notes, *notes))
 
 
 class Loader:
@@ -127,19 +143,12 @@ class Loader:
             reading = read_preprocessed(self.session.dataset, run, self.settings)
         else:
             reading = self._registered(run, anatomy)
-        scan = replace(reading.scan, lesion=anatomy.lesion if anatomy else None)
         notes, faults = [*(anatomy or files).notes, *reading.notes], list(reading.faults)
-        if files.lesion and scan.lesion is None:
+        if anatomy and files.lesion and anatomy.lesion is None:
             faults.append("its lesion mask is in T1w space, and there is no T1w that fits the template")
         if self.original(run) != run.name:
             faults.append(f"it is a copy of {self.original(run)}")
-        unmasked = scan.gaps if scan.lesion is None else scan.gaps & ~scan.lesion
-        for gap in find_clusters(grid.blur(unmasked.astype(np.float32), 6), 0.5, 4000):
-            notes.append(
-                f"A gap of about {gap.volume_mm3 / 1000:.0f} cm3 ({where(gap)}) has no lesion mask. "
-                "It was treated as a lesion: no focus is named in it or opposite it."
-            )
-        return replace(reading, scan=scan, notes=tuple(notes), faults=tuple(faults))
+        return _with_damage(replace(reading, notes=tuple(notes), faults=tuple(faults)), anatomy)
 
     def read(self, runs: tuple[RunFiles, ...]) -> Reading:
         """One run, or several joined. Only those that pass are joined, whatever their length."""

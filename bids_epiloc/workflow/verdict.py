@@ -71,6 +71,10 @@ def _conclude(method: Method, runs: Sequence[RunResult]) -> tuple[Conclusion, li
         why = "; ".join(dict.fromkeys(reason for run in usable for reason in _outside(method, run)))
         reason = f"The scan is outside what the model covers: {why}. Candidates are listed, but none is named."
         conclusion = Conclusion(UNASSESSABLE, reason, conclusion.candidates)
+    figures = method.models[method.name].card.get("Figures", {}) if method.models else {}
+    if conclusion.verdict == LOCALIZED and figures.get("Misleading", 0) > figures.get("Correct", 0):
+        caution = "In its own tests, this model named a wrong place more often than the right one."
+        conclusion = replace(conclusion, reason=f"{conclusion.reason} {caution}")
     return conclusion, [run.source.name for run in covered or usable]
 
 
