@@ -127,11 +127,12 @@ def test_labels_lose_only_their_prefix_and_a_miss_names_near_matches(tmp_path):
     assert "--task-id rest" in app(data.root, tmp_path / "out", "participant", "--task-id", "motor", expect=18).err
 
 
-def test_a_filter_file_chooses_runs(tmp_path):
+@pytest.mark.parametrize("number", [2, "02", 2.0])
+def test_a_filter_file_chooses_runs(tmp_path, number):
     data = tree(
         tmp_path / "data", *(f"sub-01_task-rest{own}_bold.nii.gz" for own in ("_run-01", "_run-02", "_acq-x_run-02"))
     )
-    query = write(tmp_path / "filter.json", {"bold": {"run": 2, "acquisition": None}})
+    query = write(tmp_path / "filter.json", {"bold": {"run": number, "acquisition": None}})
     listed = app(data.root, tmp_path / "out", "participant", "--dry-run", "--bids-filter-file", query).out
     assert "rest_run-02_bold" in listed and "1 run " in listed
     write(query, {"bold": {"colour": "red"}})

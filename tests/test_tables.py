@@ -20,6 +20,7 @@ from bids_epiloc.errors import DataError
         "participant_id\tgroup\tside\tage\nsub-007\tpatient\tleft\t18.5\nsub-b\tcontrol\tn/a\tn/a\n",
         "\ufeffParticipant ID;Group;Side;Age;\r\n007;Patient ;L;18,5;\r\n;;;;\r\n\r\nSUB-b;Healthy;;;\r\n",
         'Our cohort, 2026\n\nparticipant_id,group,side,age\n"sub-007", PATIENT,Left-TLE,18.5-38\nsub-b,HC\n',
+        "participant_id\tgroup\tside\tage\nsub-007\tpatient.\tL.\t1.85E+01\nsub-b\tcontrol\n",
     ],
 )
 def test_a_spreadsheets_reference_reads_like_a_clean_one(tmp_path, text):
@@ -68,7 +69,7 @@ def test_confounds_work_with_what_there_is(tmp_path):
 def test_only_discharges_are_read_from_events(tmp_path):
     write(
         tmp_path / "sub-01/func/sub-01_task-rest_run-01_events.tsv",
-        "onset\tduration\ttrial_type\n4\tn/a\tSpike\n9\t2\tblink\n",
+        "onset\tduration\ttrial_type\n4\tn/a\tSpike.\n9\t2\tblink\n",
     )
     assert np.array_equal(read_discharges([tmp_path], "sub-01_task-rest_run-1", ()), [[4], [0]])
     assert np.array_equal(read_discharges([tmp_path], "sub-01_task-rest_run-1", ["blink"]), [[9], [2]])

@@ -1,5 +1,6 @@
 """Discharge times from a run's events.tsv."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from bids_epiloc.dataset.outputs import name_of
 from bids_epiloc.dataset.tables import column_name, numbers, read_table
 from bids_epiloc.errors import DataError
 
+log = logging.getLogger(__name__)
 DISCHARGE_TYPES = ("discharge", "ied", "spike")
 
 
@@ -27,7 +29,10 @@ def read_discharges(
         return None
     table = read_table(path, ["onset"])
     if "trial_type" in table:
-        table = table[table["trial_type"].map(column_name).isin(map(column_name, trial_types or DISCHARGE_TYPES))]
+        wanted = table["trial_type"].map(column_name).isin(map(column_name, trial_types or DISCHARGE_TYPES))
+        if others := sorted(set(table["trial_type"][~wanted])):
+            log.warning("%s: the trial types %s do not count as discharges. See --trial-type.", path.name, others)
+        table = table[wanted]
     onsets = np.array(numbers(table, "onset", path))
     durations = np.nan_to_num(numbers(table, "duration", path)) if "duration" in table else np.zeros(len(table))
     if not np.isfinite(onsets).all() or (durations < 0).any():

@@ -17,7 +17,7 @@ _FORMULA = r"^(?=[=+@\t\r]|-[^\d.])"
 
 
 def column_name(header: str) -> str:
-    return re.sub(r"[\s-]+", "_", header.strip().lower())
+    return re.sub(r"[\s-]+", "_", header.strip().lower().removesuffix("."))
 
 
 def _records(text: str, separator: str) -> dict[int, list[str]]:
