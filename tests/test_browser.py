@@ -71,12 +71,8 @@ def test_a_left_focus_is_on_the_side_marked_l_in_the_viewer(study, visit, plane)
     page.wait_for_selector("#viewer[data-shown]")
     page.select_option("#viewer-plane", label=plane)
     rgb = pixels(page.locator("canvas").screenshot())
-    white = np.argwhere(rgb.min(axis=2) > 245)
-    level = white[np.abs(white[:, 0] - len(rgb) / 2) < 20]
-    left, right = (
-        rgb[len(rgb) // 2 - 20 :][:40, max(x - 14, 0) : x + 14] for x in np.quantile(level[:, 1], [0, 1]).astype(int)
-    )
-    assert looks_like_l(np.where(left > 235, left, 0)) and not looks_like_l(np.where(right > 235, right, 0))
+    level = rgb[len(rgb) // 2 - 20 :][:40]
+    assert looks_like_l(level[:, :30]) and not looks_like_l(level[:, -30:])
     assert np.median(np.nonzero(warm(rgb))[1]) < 0.45 * rgb.shape[1]
     assert page.inner_text("#viewer-position").endswith("(left)")
 
