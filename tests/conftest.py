@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 from filelock import FileLock
-from support import SHARED, add_run, app, dataset, healthy, sick, write
+from support import METHODS, SHARED, TRAINING, add_run, app, dataset, healthy, sick, tool, write
 from threadpoolctl import threadpool_limits
 
 threadpool_limits(1)
@@ -41,7 +41,7 @@ def study(once):
             data / "participants.tsv",
             "\n".join([*rows, "sub-02\tcontrol\tn/a\tn/a\t44", "sub-03\tcontrol\tn/a\tn/a\t52"]),
         )
-        app(data, folder / "out", "participant", "--method", "epiloc", "hunyadi", "epik")
+        app(data, folder / "out", "participant", "--method", *METHODS)
         app(data, folder / "out", "group")
 
     return once("study", make)
@@ -66,3 +66,17 @@ def real_output(once):
         app(SHARED / "real-mni", folder / "out", "group")
 
     return once("real", make) / "out"
+
+
+@pytest.fixture(scope="session")
+def site(once):
+    """Read only. Five people are analysed and labelled; planted05 and control02 are left out."""
+
+    def make(folder):
+        foci = ["--amplitude", 3, "--rate", 4, "--volume", 5]
+        tool("simulate", folder / "data", "--patients", 5, "--controls", 2, "--runs", 1, "--volumes", 100, *foci)
+        app(folder / "data", folder / "out", "participant", "--participant-label", *TRAINING, "--method", *METHODS)
+        tool("label", folder / "out", "--events", folder / "data", "-o", folder / "events.tsv")
+        tool("label", folder / "out", "--masks", folder / "data/participants.tsv", "-o", folder / "masks.tsv")
+
+    return once("site", make)

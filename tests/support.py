@@ -25,6 +25,8 @@ SHARED = Path(os.environ.get("EPILOC_TEST_DATA", Path(__file__).parents[2] / "sh
 BIN = Path(sys.executable).parent
 MNI = "MNI152NLin2009cAsym"
 LEFT = (-57, -18, -12)  # middle temporal gyrus, mostly grey matter
+TRAINING = ["planted01", "planted02", "planted03", "planted04", "control01"]
+METHODS = ["epiloc", "hunyadi", "epik"]
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real scans are not here")
 
 

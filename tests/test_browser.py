@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from support import app, read_json, read_tsv, verdict
+from support import app, read_json, read_tsv, tool, verdict
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--enable-unsafe-swiftshader"]
@@ -108,6 +108,19 @@ def test_a_review_is_saved_and_fed_back(own_study, visit, tmp_path, no_ica):
     assert [read_json(out / f"group/desc-{d}_performance.json")["FP"] for d in ("epiloc", "epilocReviewed")] == [0, 1]
     app(data, out, "participant", "--participant-label", "02")
     assert verdict(out, "sub-02")["Overridden"]
+
+
+def test_saved_reviews_train_a_model(site, visit, tmp_path):
+    people = ["planted01", "planted02", "planted03"]
+    for label in people:
+        page = visit(site / f"out/sub-{label}.html")
+        with page.expect_download() as download:
+            page.click("#save")
+        download.value.save_as(tmp_path / label)
+    files = [tmp_path / label for label in people]
+    tool("train", "epiloc", "--derivatives", site / "out", "--labels", *files, "-o", tmp_path / "model.json")
+    card = read_json(tmp_path / "model.json")["Card"]
+    assert card["Participants"] == people and card["Figures"]["Patients"] == 3
 
 
 def test_the_group_report_sorts_and_links_to_each_participant(study, visit):

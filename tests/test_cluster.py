@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from support import BIN, app, contents, read_json, verdict
+from support import BIN, app, contents, read_json, verdict, write
 
 from bids_epiloc.dataset.discovery import find_sessions
 from bids_epiloc.dataset.inputs import Dataset
@@ -49,6 +49,28 @@ def test_a_pool_and_a_job_array_write_one_folder_at_once(study, tmp_path):
     jobs = [subprocess.Popen([*command, *more]) for more in (["--nprocs", "2"], ["--participant-label", "02"])]
     assert [job.wait() for job in jobs] == [0, 0]
     assert not differences(tmp_path, study) and not differences(tmp_path, study, "*.html")
+
+
+def test_the_slurm_script_submits_each_participant_and_then_the_group(tmp_path):
+    """The stand-in for sbatch runs each job at once, and the one for apptainer notes its arguments."""
+    stand_ins = {
+        "sbatch": 'job=$(cat); echo "$*" >>submitted; [[ $* =~ --array\\ 1-([0-9]+) ]]\n'
+        'for n in $(seq "${BASH_REMATCH[1]:-1}"); do SLURM_ARRAY_TASK_ID=$n bash -c "$job"; done; echo "77;site"',
+        "apptainer": 'IFS="|"; echo "$*" >>ran',
+    }
+    for name, text in stand_ins.items():
+        write(tmp_path / "bin" / name, f"#!/usr/bin/env bash\n{text}\n").chmod(0o755)
+    for label in ("a", "b"):
+        (tmp_path / f"my $data/sub-{label}").mkdir(parents=True)
+    command = [Path(__file__).parents[1] / "examples/slurm.sh", "app.sif", "my $data", "out", "--task-id", "x y"]
+    subprocess.run(command, cwd=tmp_path, env={"PATH": f"{tmp_path}/bin:{os.defpath}"}, check=True)
+    ran = (tmp_path / "ran").read_text().splitlines()
+    assert [line.partition("|/data|/out|")[2] for line in ran] == [
+        *(f"participant|--participant-label|sub-{label}|--mem-mb|3000|--task-id|x y" for label in "ab"),
+        "group",
+    ]
+    assert f"|{tmp_path}/my $data:/data:ro|" in ran[0]
+    assert (tmp_path / "submitted").read_text().endswith("--dependency afterany:77\n")
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")

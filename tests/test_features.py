@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import fft, stats
 from sklearn.cluster import DBSCAN
 from sklearn.linear_model import LassoLars, LinearRegression
 from support import LEFT, ball, healthy, near, sick
@@ -162,6 +162,10 @@ def test_focality_features_against_plain_formulas():
         "midline": 0,
     }
     assert row[list(expected)].to_dict() == pytest.approx(expected, abs=2e-3)
+    power = fft.dct(grid.unmask(run.data, MASK).reshape(95, -1)[:, cluster.voxels] @ weights, norm="ortho") ** 2
+    hz = np.arange(95) / (2 * 95 * 2.0)
+    ratio = power[(hz > 0.01) & (hz <= 0.1)].mean() / power[hz > 0.1].mean()
+    assert np.exp(row["sluggishness"]) == pytest.approx(ratio, rel=0.1)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -3,24 +3,7 @@
 import shutil
 
 import pytest
-from support import app, assert_valid_bids, read_json, read_tsv, tool, verdict, write
-
-TRAINING = ["planted01", "planted02", "planted03", "planted04", "control01"]
-METHODS = ["epiloc", "hunyadi", "epik"]
-
-
-@pytest.fixture(scope="module")
-def site(once):
-    """Read only. Five people are analysed and labelled; planted05 and control02 are left out."""
-
-    def make(folder):
-        foci = ["--amplitude", 3, "--rate", 4, "--volume", 5]
-        tool("simulate", folder / "data", "--patients", 5, "--controls", 2, "--runs", 1, "--volumes", 100, *foci)
-        app(folder / "data", folder / "out", "participant", "--participant-label", *TRAINING, "--method", *METHODS)
-        tool("label", folder / "out", "--events", folder / "data", "-o", folder / "events.tsv")
-        tool("label", folder / "out", "--masks", folder / "data/participants.tsv", "-o", folder / "masks.tsv")
-
-    return once("site", make)
+from support import METHODS, TRAINING, app, assert_valid_bids, read_json, read_tsv, tool, verdict, write
 
 
 def train(site, method, model, *options, labels="events.tsv", expect=0):

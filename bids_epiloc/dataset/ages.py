@@ -15,7 +15,7 @@ _UNITS = {spelling: unit for unit in _YEARS for spelling in (unit, unit[:-1], un
     "mo": "months",
     "wk": "weeks",
 }
-_AGE = re.compile(r">?=?\s*(\d+(?:[.,]\d+)?(?:[eE][-+]\d\d?)?)\s*(?:\+|(?:[-\N{EN DASH}]|to)\s*[\d.,]+)?\s*([a-zA-Z ]*)")
+_AGE = re.compile(r">?=?\s*(\d+(?:[.,]\d+)?(?:[eE][-+]\d\d)?)\s*(?:\+|(?:[-\N{EN DASH}]|to)\s*[\d.,]+)?\s*([a-zA-Z ]*)")
 MAX_YEARS = 125
 
 

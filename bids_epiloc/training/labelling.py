@@ -57,6 +57,14 @@ def _table(parts: Iterator[pd.DataFrame], otherwise: str) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
+def _strongest_source(components: Decomposition, labels: list[str]) -> list[str]:
+    """Of regional sources, only the first, the strongest, stays epileptic. The others may be where it spreads to."""
+    if components.kind == "ica" or SOZ not in labels:
+        return labels
+    first = labels.index(SOZ)
+    return [UNKNOWN if label == SOZ and index != first else label for index, label in enumerate(labels)]
+
+
 def from_events(output: Path, root: Path, trial_types: Sequence[str]) -> pd.DataFrame:
     """A run with no discharges, or no significant cluster, gets no labels: its focus may be there unseen."""
     from bids_epiloc.training import glm
@@ -85,9 +93,8 @@ def from_events(output: Path, root: Path, trial_types: Sequence[str]) -> pd.Data
                     log.warning("%s has no significant response to its discharges, and gets no labels.", run["Name"])
                     continue
                 for components in sets.values():
-                    yield _rows(
-                        run["Name"], components, glm.labels_by_overlap(components, cluster, regressor, scan.tr_s)
-                    )
+                    labels = glm.labels_by_overlap(components, cluster, regressor, scan.tr_s).tolist()
+                    yield _rows(run["Name"], components, _strongest_source(components, labels))
 
     return _table(parts(), f"No analysed run has a response to discharges in an events.tsv of {root}.")
 
@@ -101,10 +108,7 @@ def _by_mask(components: Decomposition, mask_mm: np.ndarray, to_mask: Any) -> li
             continue
         inside = np.mean([distance_mm(xyz, mask_mm) <= NEAR_MM for xyz in to_mask(grid.world(place.main.voxels))])
         labels.append(SOZ if place.clusters == 1 and inside > INSIDE_SHARE else UNKNOWN)
-    if components.kind != "ica" and SOZ in labels:  # every patch has regional sources; the strongest comes first
-        first = labels.index(SOZ)
-        labels = [UNKNOWN if label == SOZ and index != first else label for index, label in enumerate(labels)]
-    return labels
+    return _strongest_source(components, labels)
 
 
 def from_masks(output: Path, reference: list[Entry]) -> pd.DataFrame:
