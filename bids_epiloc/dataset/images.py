@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import nibabel as nib
 import numpy as np
@@ -21,7 +22,7 @@ from bids_epiloc.errors import DataError
 MAX_VOLUMES = 5000
 MAX_VOXELS = 40_000_000  # a head at 0.7 mm
 DARK_SHARE = 0.2  # ours: with no mask, a voxel under this share of the median brightness is not brain
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (  # isal's stubs do not type its error as a class
     OSError,
     EOFError,
     ValueError,
