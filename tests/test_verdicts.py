@@ -133,7 +133,8 @@ def test_the_threshold_allows_for_the_number_of_runs():
 
 def test_two_clear_places_give_no_side():
     assert weighed([(LEFT, 5), (RIGHT, 4)]) == "ambiguous"
-    assert weighed([(LEFT, 5), (RIGHT, 1)]) == "localized"
+    assert weighed([(LEFT, 15), (RIGHT, 0.1)]) == "ambiguous"
+    assert weighed([(LEFT, 5), (RIGHT, -0.1)]) == "localized"
 
 
 def test_the_linear_lssvm_is_ridge_regression_and_the_rbf_one_meets_its_conditions():

@@ -12,9 +12,8 @@ from bids_epiloc.methods.concordance import where
 from bids_epiloc.methods.findings import AMBIGUOUS, LOCALIZED, NONE, Candidate, Conclusion, Findings, shown_score
 from bids_epiloc.methods.model import Model
 
-SILENT = -1.0  # all ours. A run whose source scores under this adds nothing, and takes nothing away
+SILENT = -1.0  # both ours. A run whose source scores under this adds nothing, and takes nothing away
 DISCOUNT = 0.5  # a person's normal quirks recur too, so each further run counts half as much as the last
-LEAD = 2.5  # how far the best place must lead a second one that is over the threshold
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +83,10 @@ def conclude(runs: Sequence[Findings], model: Model, limit: int) -> Conclusion:
     if best.score <= model.threshold:
         reason = f"No place stands out enough: the best scores {figures}. This does not mean that there is no focus."
         return Conclusion(NONE, reason, candidates)
-    rivals = [other for other in others if other.score > max(model.threshold, best.score - LEAD)]
+    rivals = [other for other in others if other.score > model.threshold]  # a weaker focus is still one
     selected = tuple(member for candidate in (best, *rivals) for member in candidate.members)
     if rivals:
-        reason = f"Two places stand out about equally: {where(best.cluster)}; and {where(rivals[0].cluster)}."
+        reason = f"More than one place stands out: {'; and '.join(where(c.cluster) for c in (best, *rivals))}."
         return Conclusion(AMBIGUOUS, reason, candidates, selected)
     reason = f"One place stands out: {where(best.cluster)}. It scores {figures}."
     return Conclusion(LOCALIZED, reason, candidates, selected)
