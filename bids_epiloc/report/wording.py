@@ -8,7 +8,7 @@ Verdict = dict[str, Any]
 MEANINGS = {
     "localized": "In this place the scan holds activity that looks epileptic and unlike normal networks. It is a lead "
     "to weigh against EEG, structural MRI and the seizures themselves. It does not show where seizures start, "
-    "and its outline is not a margin for surgery.",
+    "or rule out a quieter focus elsewhere, and its outline is not a margin for surgery.",
     "ambiguous": "Something looked epileptic, but it does not point to one place. Take no side or region from it.",
     "none": "This is not evidence against epilepsy, or against a focus anywhere. A focus that was quiet during the "
     "scan, or is small, weak or deep, looks like this too.",
