@@ -65,9 +65,17 @@ def test_a_side_needs_four_fifths_of_the_cluster(xs, side):
     assert Cluster(voxels, voxels[0]).side == side
 
 
-def test_regions_have_their_names():
-    place = Cluster(np.array([peak := int(grid.nearest(np.array([-27, -15, -18])))]), peak)
-    assert (place.region, place.lobe, place.side) == ("Hippocampus", "temporal", "left")
+@pytest.mark.parametrize(
+    ("xyz", "region", "lobe"),
+    [
+        ([-27, -15, -18], "Hippocampus", "temporal"),
+        ([-27, -66, 57], "Lateral Occipital Cortex superior division", "parietal"),
+        ([-30, -87, 24], "Lateral Occipital Cortex superior division", "occipital"),
+    ],
+)
+def test_regions_have_their_names(xyz, region, lobe):
+    place = Cluster(np.array([peak := int(grid.nearest(np.array(xyz)))]), peak)
+    assert (place.region, place.lobe, place.side) == (region, lobe, "left")
 
 
 def test_storage_order_type_and_the_masks_grid_do_not_change_what_is_read(tmp_path):

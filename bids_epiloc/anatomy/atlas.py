@@ -7,9 +7,13 @@ from functools import cache
 import nibabel as nib
 import numpy as np
 
+from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import DATA
 
 LOBES = ("frontal", "temporal", "parietal", "occipital", "insula", "cingulate", "subcortical", "cerebellum")
+# Despite its name, this region takes in the back of the superior parietal lobule and of the angular gyrus.
+STRADDLING = "Lateral Occipital Cortex superior division"
+PARIETO_OCCIPITAL_Y = (-67, -1 / 3)  # ours: y = a + b z, from the preoccipital notch to the parieto-occipital sulcus
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Atlas:
 
     region: np.ndarray  # per voxel, an index into `names`
     lobe: np.ndarray  # per voxel, an index into LOBES
+    visual: np.ndarray  # per voxel: in an occipital region, with all of STRADDLING
     names: tuple[str, ...]
 
 
@@ -25,8 +30,11 @@ class Atlas:
 def atlas() -> Atlas:
     regions = json.loads((DATA / "regions.json").read_bytes())
     region = np.asarray(nib.load(DATA / "regions.nii.gz").dataobj).ravel()
-    lobe_of_region = np.array([LOBES.index(lobe) for lobe in regions.values()])
-    return Atlas(region, lobe_of_region[region], tuple(regions))
+    lobe = np.array([LOBES.index(lobe) for lobe in regions.values()])[region]
+    visual, (_, y, z) = lobe == LOBES.index("occipital"), grid.world(np.arange(region.size)).T
+    ahead = y > PARIETO_OCCIPITAL_Y[0] + PARIETO_OCCIPITAL_Y[1] * z
+    lobe[ahead & (region == list(regions).index(STRADDLING))] = LOBES.index("parietal")
+    return Atlas(region, lobe, visual, tuple(regions))
 
 
 @cache

@@ -50,7 +50,7 @@ FEATURES = {
     "midline": Feature(-1, "{:.0%} of it is on the midline"),
     "hindbrain": Feature(-1, "{:.0%} of it is in the cerebellum or brain stem"),
     "sensorimotor": Feature(-1, "{:.0%} of it is in sensorimotor cortex, where one-sided activity is normal"),
-    "occipital": Feature(-1, "{:.0%} of it is in the occipital lobe, where one-sided activity is normal"),
+    "occipital": Feature(-1, "{:.0%} of it is in or near visual cortex, where one-sided activity is normal"),
     "temporal": Feature(1, "{:.0%} of it is in the temporal lobe, where most foci lie"),
     "brightness": Feature(1, "The scan there has {:.0%} of the brightness around it", log=True),
     "slowness": Feature(1, "Its slow-to-fast power is {:.1f} times the brain's median", log=True),
@@ -133,7 +133,7 @@ def _ground(run: CleanRun, brain: _Brain) -> dict[str, np.ndarray]:
         "midline": np.abs(brain.xyz[:, 0]) <= 4,
         "hindbrain": (lobe == LOBES.index("cerebellum")) | images["brain_stem"],
         "sensorimotor": np.isin(region, [atlas().names.index(f"{part}central Gyrus") for part in ("Pre", "Post")]),
-        "occipital": lobe == LOBES.index("occipital"),
+        "occipital": atlas().visual[run.mask.ravel()],
         "temporal": lobe == LOBES.index("temporal"),
         "slowness": slowness - np.median(slowness),
     }
