@@ -1,5 +1,6 @@
 """Our realignment beside dipy's rigid registration, on a real volume with known motion."""
 
+import logging
 import time
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from scipy import ndimage
 
 from bids_epiloc.anatomy.warp import Volume, move
 from bids_epiloc.preprocess.realign import Realigner, rigid_matrix
+
+logging.getLogger("dipy").setLevel(logging.WARNING)  # it logs to standard output, among the tables
 
 
 def compare(bold: Path, count: int = 6) -> dict[str, dict[str, object]]:

@@ -16,16 +16,17 @@ from bids_epiloc.dataset.tables import label_of
 from bids_epiloc.errors import NoMatchError, UsageError
 
 _IGNORED = [re.compile(r"/\."), re.compile(r"/(figures|log|dwi|fmap|eeg|ieeg|meg|pet|perf)(/|$)")]
+_NO_ENTITIES = {"name": "paths", "entities": []}  # setting up pybids' own is most of its time; only queries need them
 
 
 def _listing(root: Path, participant: str, filters: Filters) -> Listing:
     """One participant is indexed at a time, without metadata, so nobody else's files matter."""
     indexer = BIDSLayoutIndexer(validate=False, index_metadata=False, ignore=_IGNORED)
     with warnings.catch_warnings(action="ignore"):
-        config = ["bids", "derivatives"]
+        config = ["bids", "derivatives"] if filters.queries else [_NO_ENTITIES]
         layout = BIDSLayout(root / f"sub-{participant}", validate=False, config=config, indexer=indexer)
     paths = set(layout.get(return_type="file"))
-    for kind, suffix in (("bold", "bold"), ("t1w", "T1w")):
+    for kind, suffix in (("bold", "bold"), ("t1w", "T1w")) if filters.queries else ():
         query = {key: Query.ANY if value == "*" else value for key, value in filters.queries.get(kind, {}).items()}
         try:
             chosen = layout.get(return_type="file", **query | {"suffix": suffix})

@@ -19,7 +19,7 @@ from bids_epiloc.workflow.job import Job, Outcome
 from bids_epiloc.workflow.session import analyse_session
 
 log = logging.getLogger(__name__)
-BASE_MB, MB_PER_VOLUME = 700, 1.5  # a little over what benchmarks/speed.py measures
+BASE_MB, MB_PER_VOLUME = 700, 1.5  # over what benchmarks/speed.py measures, with room to spare
 
 
 @dataclass(frozen=True)
