@@ -102,7 +102,7 @@ def test_wrong_folders_and_options(tmp_path):
     [
         ({"Features": ["shoe_size"]}, "a model for other features (shoe_size)"),
         ({"Features": ["grey"]}, "damaged model"),
-        ({"Classifier": {"Kind": "network"}}, "damaged model"),
+        ({"Classifier": {"Kind": "linear"}}, "damaged model"),
         ({"Threshold": "high"}, "damaged model"),
         ({"Parameters": {}}, "damaged model"),
         ({"Card": {}}, "damaged model"),

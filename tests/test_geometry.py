@@ -89,6 +89,15 @@ def test_storage_order_type_and_the_masks_grid_do_not_change_what_is_read(tmp_pa
     assert np.allclose(read_on_grid(write(tmp_path / "scaled.nii", image), None)[0], sick().data[:5], atol=0.1)
 
 
+def test_the_storage_order_of_a_finer_image_does_not_change_one_bit(tmp_path):
+    values = np.random.default_rng(0).normal(900, 9, (40, 44, 36, 3)).astype(np.float32)
+    image = nib.Nifti1Image(values, nib.affines.from_matvec(np.diag([2, 2, 2.5]), [-40.5, -50.25, -20]))
+    first, *others = (
+        read_on_grid(write(tmp_path / "b.nii", stored_as(image, codes)), None)[0] for codes in ("RAS", "LAS", "PIL")
+    )
+    assert first.size > 10_000 and all(np.array_equal(first, other) for other in others)
+
+
 def test_dead_voxels_are_dropped(tmp_path):
     data = image_of(sick().volumes(slice(5)), np.float32).get_fdata()
     data[20, 30, 30, 3], data[22, 30, 30] = np.nan, 900
@@ -106,8 +115,9 @@ def test_a_left_focus_is_left_at_the_same_place_in_las_or_ras_at_2_or_3_mm(tmp_p
     fine = nib.Nifti1Image(np.asarray(coarse.dataobj)[np.ix_(x, y, z)], affine)
     for label, image in {"a": coarse, "b": stored_as(coarse, "LAS"), "c": fine, "d": stored_as(fine, "LAS")}.items():
         add_run(root, image, f"sub-{label}_task-rest")
-    model = read_json(SHIPPED / "hunyadi.json")  # made to select by asymmetry alone, so that it answers
-    model["Classifier"]["Members"] = [[{"Weights": [[0], [1], [0], [0]], "Bias": [1]}]]
+    model = read_json(SHIPPED / "hunyadi.json")  # made to select one asymmetric cluster, so that it answers
+    ideal = {"Mean": [1, 15000, 0, 0], "Scale": [0.2, 10000, 1e3, 1e3], "Support": [[0, 0, 0, 0]]}
+    model["Classifier"] = {"Kind": "rbf", **ideal, "Alphas": [1], "Bias": 0, "Width": 1}
     options = ["--method", "epiloc", "hunyadi", "--model", write(tmp_path / "model.json", model)]
     app(root, tmp_path / "out", "participant", *options)
     for method in ("epiloc", "hunyadi"):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-Layers = list[tuple[np.ndarray, np.ndarray]]
 CLIP_SD = 5.0  # ours: a value far outside the training data must not buy confidence
 
 
@@ -26,20 +25,13 @@ class Scaler:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
-    """The mean of several perceptrons with rectified hidden layers. One layer alone is a linear classifier."""
-
+class Linear:
     scaler: Scaler
-    members: list[Layers]
+    weights: np.ndarray
+    bias: float
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        scores = []
-        for layers in self.members:
-            values = self.scaler(features)
-            for weights, bias in layers[:-1]:
-                values = np.maximum(values @ weights + bias, 0)
-            scores.append((values @ layers[-1][0] + layers[-1][1])[:, 0])
-        return np.mean(scores, axis=0)
+        return self.scaler(features) @ self.weights + self.bias
 
 
 def rbf_kernel(a: np.ndarray, b: np.ndarray, width: float) -> np.ndarray:
@@ -59,7 +51,7 @@ class KernelMachine:
         return rbf_kernel(self.scaler(features), self.support, self.width) @ self.alphas + self.bias
 
 
-Classifier = Network | KernelMachine
+Classifier = Linear | KernelMachine
 
 
 def _listed(array: np.ndarray) -> list[Any]:
@@ -68,9 +60,8 @@ def _listed(array: np.ndarray) -> list[Any]:
 
 def to_json(classifier: Classifier) -> dict[str, Any]:
     scaling = {"Mean": classifier.scaler.mean.tolist(), "Scale": classifier.scaler.scale.tolist()}
-    if isinstance(classifier, Network):
-        members = [[{"Weights": _listed(w), "Bias": _listed(b)} for w, b in net] for net in classifier.members]
-        return {"Kind": "network", **scaling, "Members": members}
+    if isinstance(classifier, Linear):
+        return {"Kind": "linear", **scaling, "Weights": _listed(classifier.weights), "Bias": round(classifier.bias, 6)}
     dual = {"Support": _listed(classifier.support), "Alphas": classifier.alphas.tolist()}
     return {"Kind": "rbf", **scaling, **dual, "Bias": classifier.bias, "Width": classifier.width}
 
@@ -86,9 +77,8 @@ def from_json(content: dict[str, Any]) -> Classifier:
     scaler = Scaler(_finite(content["Mean"]), _finite(content["Scale"]))
     if not (scaler.scale > 0).all():
         raise ValueError("a scale is not positive")
-    if content["Kind"] == "network" and content["Members"] and all(content["Members"]):
-        members = [[(_finite(part["Weights"]), _finite(part["Bias"])) for part in net] for net in content["Members"]]
-        return Network(scaler, members)
+    if content["Kind"] == "linear":
+        return Linear(scaler, _finite(content["Weights"]).ravel(), float(_finite(content["Bias"])))
     if content["Kind"] == "rbf":
         support, alphas, bias, width = (_finite(content[key]) for key in ("Support", "Alphas", "Bias", "Width"))
         return KernelMachine(scaler, support, alphas, float(bias), float(width))

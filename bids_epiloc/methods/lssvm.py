@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_epiloc.methods.classifiers import Classifier, KernelMachine, Network, Scaler, rbf_kernel
+from bids_epiloc.methods.classifiers import Classifier, KernelMachine, Linear, Scaler, rbf_kernel
 
 KERNELS = ("linear", "rbf")
 GAMMA = 1.0  # ours: the paper gives neither the regularisation nor the width
@@ -20,7 +20,7 @@ def fit_lssvm(features: np.ndarray, epileptic: np.ndarray, weights: np.ndarray, 
         design = np.column_stack([x, np.ones(len(x))])
         penalty = np.diag([1.0] * x.shape[1] + [0.0])
         solution = np.linalg.solve(design.T * costs @ design + penalty, design.T @ (costs * targets))
-        return Network(scaler, [[(solution[:-1, None], solution[-1:])]])
+        return Linear(scaler, solution[:-1], float(solution[-1]))
     ones = np.ones((len(x), 1))
     system = np.block([[rbf_kernel(x, x, RBF_WIDTH) + np.diag(1 / costs), ones], [ones.T, 0]])
     solution = np.linalg.solve(system, np.append(targets, 0))

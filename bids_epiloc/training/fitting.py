@@ -12,7 +12,7 @@ from scipy.special import expit
 from bids_epiloc.errors import DataError
 from bids_epiloc.features.focality import FEATURES
 from bids_epiloc.methods import classifiers, epiloc, hunyadi, noise, weighing
-from bids_epiloc.methods.classifiers import Network, Scaler
+from bids_epiloc.methods.classifiers import Linear, Scaler
 from bids_epiloc.methods.findings import NOISE, RSN, SOZ
 from bids_epiloc.methods.lssvm import KERNELS, fit_lssvm
 from bids_epiloc.methods.model import Model
@@ -50,7 +50,7 @@ def fit_logistic(
 
     bounds = [*((0, None) if sign > 0 else (None, 0) for sign in signs), (None, None)] if signs else None
     w = optimize.minimize(loss, np.zeros(x.shape[1]), jac=True, method="L-BFGS-B", bounds=bounds).x
-    return classifiers.to_json(Network(scaler, [[(w[:-1, None], w[-1:])]]))
+    return classifiers.to_json(Linear(scaler, w[:-1], float(w[-1])))
 
 
 def fit_noise(examples: Examples) -> Model:
