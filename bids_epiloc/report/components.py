@@ -64,7 +64,10 @@ class RunComponents:
             "overlay": embedded_image((100 * share * (share > 0.25)).astype(np.uint8), grid.AFFINE),
         }
 
-    def rows(self, backdrop: Backdrop, quality: int) -> list[dict[str, Any]]:
+    def rows(self, backdrop: Backdrop) -> list[dict[str, Any]]:
+        """A run with many components gets coarser pictures, so that a report of four stays under 15 MB."""
+        count = sum(len(components.maps) for components in self.sets.values())
+        pixel_mm, quality = (1.7, 70) if count < 150 else (1.7, 45) if count < 210 else (2.3, 50)
         records = {method: table.to_dict("index") for method, table in self.metrics.items()}
         rows = []
         for components in self.sets.values():
@@ -85,7 +88,7 @@ class RunComponents:
                         "component": name,
                         "decomposition": components.record["Id"],
                         "place": f"{peak.side} {peak.region}",
-                        "picture": self._picture(name, backdrop, peak.peak_mm, 1.7, quality),
+                        "picture": self._picture(name, backdrop, peak.peak_mm, pixel_mm, quality),
                         "judged": judged,
                         "features": features,
                         "series": base64.b64encode(levels.tobytes()).decode(),

@@ -86,8 +86,7 @@ def _components(output: Path, verdicts: list[Verdict], backdrop: Backdrop) -> li
     rows = []
     for name, by_method in entries.items():
         run = RunComponents.read(output, by_method)
-        count = sum(len(components.maps) for components in run.sets.values())
-        rows += run.rows(backdrop, 70 if count < 150 else 45)
+        rows += run.rows(backdrop)
         for candidate in (c for verdict in verdicts for c in verdict["Candidates"][:OPEN_CANDIDATES]):
             if (best := candidate["Components"][0])["Run"] == name:
                 candidate["shown"] = run.candidate(best["Component"], candidate["PeakMNI"], backdrop)
