@@ -107,7 +107,7 @@ def test_those_who_were_not_assessed_are_never_true_negatives():
     assert "No control" in summary["SpecificityReason"]
 
 
-def weighed(*runs):
+def conclusion_of(*runs):
     """Each run is a list of (centre, score over the threshold)."""
     model = load_methods(["epiloc"], [])[0].models["epiloc"]
     findings = []
@@ -117,7 +117,16 @@ def weighed(*runs):
         findings.append(
             Findings(f"run-{number}", table, {n: place(c) for n, (c, _) in zip(names, sources, strict=True)})
         )
-    return weighing.conclude(findings, model, 5).verdict
+    return weighing.conclude(findings, model, 5)
+
+
+def weighed(*runs):
+    return conclusion_of(*runs).verdict
+
+
+def test_every_clear_source_at_the_focus_is_selected():
+    found = conclusion_of([(LEFT, 4), (LEFT, 6), (LEFT, -3), (RIGHT, -1)])
+    assert found.verdict == "localized" and found.selected == (("run-0", "epiloc_1"), ("run-0", "epiloc_0"))
 
 
 def test_evidence_adds_up_and_a_silent_run_does_not_cancel_a_clear_one():

@@ -28,20 +28,25 @@ class Source:
         return self.found.places[self.name].main
 
 
+def _best_first(runs: Sequence[Findings]) -> list[Source]:
+    sources = (
+        Source(found, name, int(segment), score)
+        for found in runs
+        for name, segment, score in found.table[["segment", "score"]].dropna().itertuples()
+    )
+    return sorted(sources, key=lambda source: -source.score)
+
+
 def weigh(runs: Sequence[Findings]) -> list[tuple[float, list[Source]]]:
     """Each distinct place's score, and its best source from each run or part of one; best first.
 
     More runs give a false source more chances, so the log of their number is taken off.
     """
-    sources = [
-        Source(found, name, int(segment), score)
-        for found in runs
-        for name, segment, score in found.table[["segment", "score"]].dropna().itertuples()
-    ]
+    sources = _best_first(runs)
     chances = len({(source.found.run, source.segment) for source in sources})
     groups: list[dict[tuple[str, int], Source]] = []
     heads: list[Cluster] = []
-    for source in sorted(sources, key=lambda source: -source.score)[: 12 * chances]:
+    for source in sources[: 12 * chances]:
         index = next((i for i, head in enumerate(heads) if head.same_place(source.cluster)), len(heads))
         if index == len(heads):
             heads.append(source.cluster)
@@ -76,6 +81,16 @@ def _candidate(score: float, members: list[Source], model: Model) -> Candidate:
     return Candidate(best.cluster, score, tuple(counted.items()), _reasons(row, model), row.get("repeatability"))
 
 
+def _selected(runs: Sequence[Findings], places: Sequence[Candidate], threshold: float) -> tuple[tuple[str, str], ...]:
+    """The places' members, and every other source there that is over the threshold, as in each part of a long run."""
+    others = (
+        (source.found.run, source.name)
+        for source in _best_first(runs)
+        if source.score > threshold and any(place.cluster.same_place(source.cluster) for place in places)
+    )
+    return tuple(dict.fromkeys([*(member for place in places for member in place.members), *others]))
+
+
 def conclude(runs: Sequence[Findings], model: Model, limit: int) -> Conclusion:
     candidates = tuple(_candidate(score, members, model) for score, members in weigh(runs)[:limit])
     best, *others = candidates
@@ -84,7 +99,7 @@ def conclude(runs: Sequence[Findings], model: Model, limit: int) -> Conclusion:
         reason = f"No place stands out enough: the best scores {figures}. This does not mean that there is no focus."
         return Conclusion(NONE, reason, candidates)
     rivals = [other for other in others if other.score > model.threshold]  # a weaker focus is still one
-    selected = tuple(member for candidate in (best, *rivals) for member in candidate.members)
+    selected = _selected(runs, [best, *rivals], model.threshold)
     if rivals:
         reason = f"More than one place stands out: {'; and '.join(where(c.cluster) for c in (best, *rivals))}."
         return Conclusion(AMBIGUOUS, reason, candidates, selected)
