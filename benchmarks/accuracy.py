@@ -15,15 +15,15 @@ import pandas as pd
 from tables import show
 from threadpoolctl import threadpool_limits
 
-from bids_epiloc.dataset.selection import Filters
 from bids_epiloc.evaluation import components
 from bids_epiloc.evaluation.rates import exact_interval, interval_over_people
+from bids_epiloc.inputs.selection import Filters
 from bids_epiloc.methods.epiloc import find_copies
 from bids_epiloc.methods.findings import Findings
 from bids_epiloc.methods.model import Model
 from bids_epiloc.methods.registry import METHODS
+from bids_epiloc.simulation.controls import Person, find_people
 from bids_epiloc.training import planting, testing, train, validation
-from bids_epiloc.training.controls import Person, find_people
 from bids_epiloc.training.examples import Example
 from bids_epiloc.training.request import Effort, Search, Training
 

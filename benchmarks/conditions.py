@@ -13,12 +13,13 @@ from bids_epiloc.methods.findings import Findings, places_of
 from bids_epiloc.preprocess.clean import clean, smooth
 from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import Settings
-from bids_epiloc.training import backgrounds, glm
-from bids_epiloc.training.cases import PlantedRun, patient
-from bids_epiloc.training.controls import Person, scans_of
+from bids_epiloc.simulation import backgrounds
+from bids_epiloc.simulation.cases import PlantedRun, patient
+from bids_epiloc.simulation.controls import Person, scans_of
+from bids_epiloc.simulation.focus import draw_dose
+from bids_epiloc.simulation.synthetic import synthetic_scan
+from bids_epiloc.training import glm
 from bids_epiloc.training.examples import Example
-from bids_epiloc.training.focus import draw_dose
-from bids_epiloc.training.synthetic import synthetic_scan
 from bids_epiloc.training.testing import draw_case, measure_case_sources
 
 PROTOCOLS = ("as scanned", "3 minutes", "TR of 3 s", "smoothed by 6 mm", "2 mm voxels", "4 mm voxels")

@@ -10,9 +10,9 @@ from isal import igzip
 from scipy import ndimage
 
 from bids_epiloc.anatomy import grid
-from bids_epiloc.dataset.files import write_json
-from bids_epiloc.dataset.results import as_image, write_image
-from bids_epiloc.training.synthetic import synthetic_scan
+from bids_epiloc.derivatives.results import as_image, write_image
+from bids_epiloc.inputs.files import write_json
+from bids_epiloc.simulation.synthetic import synthetic_scan
 
 SHAPE, AFFINE = (97, 115, 97), nib.affines.from_matvec(2 * np.eye(3), [-96.5, -132.5, -78.5])  # fMRIPrep's 2 mm grid
 STEM, TR_S = "sub-01/func/sub-01_task-rest_space-MNI152NLin2009cAsym", 1.5

@@ -32,7 +32,7 @@ from support import (
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.cli.arguments import METHOD_NAMES
-from bids_epiloc.dataset.models import SHIPPED
+from bids_epiloc.derivatives.models import SHIPPED
 from bids_epiloc.methods.registry import METHODS
 
 

@@ -24,7 +24,7 @@ from support import (
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import t1_image
 from bids_epiloc.anatomy.warp import move
-from bids_epiloc.dataset.templates import with_cohort
+from bids_epiloc.inputs.templates import with_cohort
 
 SHRINK = nib.affines.from_matvec(np.diag([0.72, 0.75, 0.7]), [0, 4, -3])
 

@@ -13,9 +13,9 @@ import pytest
 from distributed import Client, LocalCluster
 from support import BIN, app, contents, read_json, verdict, write
 
-from bids_epiloc.dataset.discovery import find_sessions
-from bids_epiloc.dataset.inputs import Dataset
-from bids_epiloc.dataset.selection import Filters
+from bids_epiloc.inputs.dataset import Dataset
+from bids_epiloc.inputs.discovery import find_sessions
+from bids_epiloc.inputs.selection import Filters
 from bids_epiloc.settings import Settings
 from bids_epiloc.workflow.executor import Resources, memory_mb, worker_count
 from bids_epiloc.workflow.job import Job

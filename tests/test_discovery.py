@@ -3,11 +3,11 @@ import tarfile
 import pytest
 from support import MNI, SHARED, add_run, app, dataset, needs_data, write
 
-from bids_epiloc.dataset.discovery import find_sessions
-from bids_epiloc.dataset.inputs import Dataset
-from bids_epiloc.dataset.reference import find_reference
-from bids_epiloc.dataset.selection import Filters
-from bids_epiloc.dataset.sidecars import metadata
+from bids_epiloc.inputs.dataset import Dataset
+from bids_epiloc.inputs.discovery import find_sessions
+from bids_epiloc.inputs.reference import find_reference
+from bids_epiloc.inputs.selection import Filters
+from bids_epiloc.inputs.sidecars import metadata
 
 
 def tree(root, *names, kind="derivative"):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from support import add_run, app, contents, dataset, read_json, verdict, write
 
-from bids_epiloc.dataset import results
-from bids_epiloc.dataset.models import SHIPPED
+from bids_epiloc.derivatives import results
+from bids_epiloc.derivatives.models import SHIPPED
 
 
 def small(**forms):

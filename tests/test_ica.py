@@ -5,14 +5,14 @@ import pytest
 from support import SHARED, ball, healthy, needs_data
 
 from bids_epiloc.anatomy import grid
-from bids_epiloc.dataset.selection import Filters
 from bids_epiloc.features.temporal import correlations
 from bids_epiloc.ica import fastica
 from bids_epiloc.ica.decomposition import decompose
 from bids_epiloc.ica.mixture import fit_mixture
+from bids_epiloc.inputs.selection import Filters
 from bids_epiloc.preprocess.clean import clean
 from bids_epiloc.settings import Settings
-from bids_epiloc.training.controls import find_people, scans_of
+from bids_epiloc.simulation.controls import find_people, scans_of
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from support import needs_data, points_of
 
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.anatomy.warp import Volume, grid_points, move
-from bids_epiloc.dataset.sidecars import slice_times
+from bids_epiloc.inputs.sidecars import slice_times
 from bids_epiloc.preprocess import registration, series
 from bids_epiloc.preprocess.head import prepare
 from bids_epiloc.preprocess.realign import Realigner

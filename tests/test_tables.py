@@ -5,13 +5,14 @@ import pandas as pd
 import pytest
 from support import write
 
-from bids_epiloc.dataset.ages import read_age
-from bids_epiloc.dataset.confounds import read_confounds
-from bids_epiloc.dataset.events import read_discharges
-from bids_epiloc.dataset.labels import read_fix_labels, read_labels
-from bids_epiloc.dataset.reference import read_reference
-from bids_epiloc.dataset.tables import write_table
 from bids_epiloc.errors import DataError
+from bids_epiloc.inputs.ages import read_age
+from bids_epiloc.inputs.confounds import read_confounds
+from bids_epiloc.inputs.events import read_discharges
+from bids_epiloc.inputs.fix_labels import read_fix_labels
+from bids_epiloc.inputs.labels import read_labels
+from bids_epiloc.inputs.reference import read_reference
+from bids_epiloc.inputs.tables import write_table
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from support import LEFT, ball
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.anatomy.warp import grid_points
-from bids_epiloc.dataset.models import load_methods
+from bids_epiloc.derivatives.models import load_methods
 from bids_epiloc.evaluation.outcomes import Truth, judge, performance
 from bids_epiloc.features.focality import FEATURES
 from bids_epiloc.methods import classifiers, epik, lssvm, weighing

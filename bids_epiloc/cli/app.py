@@ -86,11 +86,11 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
-    from bids_epiloc.dataset.discovery import find_sessions
-    from bids_epiloc.dataset.inputs import Dataset
-    from bids_epiloc.dataset.labels import read_labels
-    from bids_epiloc.dataset.models import load_methods
-    from bids_epiloc.dataset.templates import parse_template
+    from bids_epiloc.derivatives.models import load_methods
+    from bids_epiloc.inputs.dataset import Dataset
+    from bids_epiloc.inputs.discovery import find_sessions
+    from bids_epiloc.inputs.labels import read_labels
+    from bids_epiloc.inputs.templates import parse_template
     from bids_epiloc.workflow import participants
     from bids_epiloc.workflow.executor import Resources
     from bids_epiloc.workflow.job import Job
@@ -111,9 +111,9 @@ def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
 
 
 def _group(args: argparse.Namespace) -> int:
-    from bids_epiloc.dataset.inputs import Dataset
-    from bids_epiloc.dataset.labels import read_labels
-    from bids_epiloc.dataset.reference import find_reference
+    from bids_epiloc.inputs.dataset import Dataset
+    from bids_epiloc.inputs.labels import read_labels
+    from bids_epiloc.inputs.reference import find_reference
     from bids_epiloc.workflow.cohort import read_cohort
     from bids_epiloc.workflow.group import GroupJob, run_group
 
@@ -131,7 +131,7 @@ def _group(args: argparse.Namespace) -> int:
 
 
 def _command(args: argparse.Namespace, words: Sequence[str]) -> int | None:
-    from bids_epiloc.dataset.description import check_output
+    from bids_epiloc.derivatives.description import check_output
 
     check_output(args.bids_dir, args.output_dir)
     if args.reports_only and not args.dry_run:

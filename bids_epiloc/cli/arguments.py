@@ -64,7 +64,7 @@ def add_version(parser: argparse.ArgumentParser) -> None:
 
 
 def filters_of(args: argparse.Namespace) -> Any:
-    from bids_epiloc.dataset.selection import Filters, read_filter_file
+    from bids_epiloc.inputs.selection import Filters, read_filter_file
 
     queries = read_filter_file(args.bids_filter_file) if args.bids_filter_file else {}
     return Filters(tuple(args.participant_label), tuple(args.session_label), tuple(args.task_id), args.space, queries)

@@ -20,7 +20,7 @@ def _demo_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _demo(args: argparse.Namespace) -> None:
-    from bids_epiloc.training.demo import demo
+    from bids_epiloc.simulation.demo import demo
 
     for line in demo(args.folder):
         print(line, flush=True)
@@ -44,7 +44,7 @@ def _simulate_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _simulate(args: argparse.Namespace) -> None:
-    from bids_epiloc.training.simulate import Simulation, simulate
+    from bids_epiloc.simulation.simulate import Simulation, simulate
 
     dose = {
         "amplitude_percent": args.amplitude,
@@ -82,9 +82,9 @@ def _label_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _label(args: argparse.Namespace) -> None:
-    from bids_epiloc.dataset.reference import find_reference
-    from bids_epiloc.dataset.staging import replacing
-    from bids_epiloc.dataset.tables import write_table
+    from bids_epiloc.derivatives.staging import replacing
+    from bids_epiloc.inputs.reference import find_reference
+    from bids_epiloc.inputs.tables import write_table
     from bids_epiloc.training import labelling
 
     _refuse_existing(args)
@@ -128,7 +128,7 @@ def _train_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _train(args: argparse.Namespace) -> None:
-    from bids_epiloc.dataset.models import write_model
+    from bids_epiloc.derivatives.models import write_model
     from bids_epiloc.training.request import Effort, Search, Training
     from bids_epiloc.training.train import train
 
@@ -160,7 +160,7 @@ def _classify_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _classify(args: argparse.Namespace) -> int:
-    from bids_epiloc.dataset.models import load_methods
+    from bids_epiloc.derivatives.models import load_methods
     from bids_epiloc.workflow.classify import Request, classify
     from bids_epiloc.workflow.job import Job
     from bids_epiloc.workflow.participants import report_outcomes
@@ -178,7 +178,7 @@ def _templates_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _templates(args: argparse.Namespace) -> None:
-    from bids_epiloc.dataset import templates
+    from bids_epiloc.inputs import templates
 
     for name in [templates.parse_template(name) for name in args.names or templates.COHORTS]:
         print(f"In {templates.home()}: {', '.join(templates.fetch(name))}")

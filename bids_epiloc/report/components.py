@@ -11,7 +11,7 @@ import pandas as pd
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.clusters import Cluster
-from bids_epiloc.dataset import results
+from bids_epiloc.derivatives import results
 from bids_epiloc.features.spatial import ACTIVE_Z
 from bids_epiloc.ica.decomposition import Decomposition
 from bids_epiloc.methods.base import COLUMNS

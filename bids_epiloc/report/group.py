@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from bids_epiloc.dataset.files import read_json
-from bids_epiloc.dataset.names import session_stem
-from bids_epiloc.dataset.outputs import name_of
-from bids_epiloc.dataset.tables import read_table
+from bids_epiloc.derivatives.outputs import name_of
 from bids_epiloc.evaluation.rates import exact_interval
+from bids_epiloc.inputs.files import read_json
+from bids_epiloc.inputs.names import session_stem
+from bids_epiloc.inputs.tables import read_table
 from bids_epiloc.methods.registry import METHODS
 from bids_epiloc.report.pages import write_page
 from bids_epiloc.report.pictures import data_uri, glass_brain

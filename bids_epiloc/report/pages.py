@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from bids_epiloc import RESEARCH_NOTICE, __version__
-from bids_epiloc.dataset.staging import replacing
+from bids_epiloc.derivatives.staging import replacing
 
 HERE = Path(__file__).parent
 

@@ -8,13 +8,13 @@ import numpy as np
 from PIL import Image
 
 from bids_epiloc.anatomy.warp import Volume
-from bids_epiloc.dataset.description import is_planted
-from bids_epiloc.dataset.files import read_json, require
-from bids_epiloc.dataset.images import read_volume
-from bids_epiloc.dataset.names import OUR_SPACE, entities_of, session_stem
-from bids_epiloc.dataset.outputs import name_of, sidecar_of
-from bids_epiloc.dataset.results import read_verdict
-from bids_epiloc.dataset.tables import read_written_table
+from bids_epiloc.derivatives.description import is_planted
+from bids_epiloc.derivatives.outputs import name_of, sidecar_of
+from bids_epiloc.derivatives.results import read_verdict
+from bids_epiloc.inputs.files import read_json, require
+from bids_epiloc.inputs.images import read_volume
+from bids_epiloc.inputs.names import OUR_SPACE, entities_of, session_stem
+from bids_epiloc.inputs.tables import read_written_table
 from bids_epiloc.methods.base import COLUMNS
 from bids_epiloc.methods.registry import METHODS
 from bids_epiloc.report import charts, pictures, wording

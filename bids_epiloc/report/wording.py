@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bids_epiloc.dataset.names import entities_of
+from bids_epiloc.inputs.names import entities_of
 
 Verdict = dict[str, Any]
 MEANINGS = {

@@ -1,1 +1,1 @@
-"""Planted foci, labels, fitting and cross-validation."""
+"""Labels, fitting and cross-validation."""

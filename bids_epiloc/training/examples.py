@@ -8,7 +8,7 @@ import pandas as pd
 
 from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.methods.findings import Findings
-from bids_epiloc.training.focus import Dose
+from bids_epiloc.simulation.focus import Dose
 
 OTHER, UNKNOWN = "other", "unknown"  # not epileptic, but noise or network is not known; and no label at all
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_epiloc.dataset.labels import check_labels, one_label_each
-from bids_epiloc.dataset.outputs import verdict_paths
-from bids_epiloc.dataset.results import read_components, read_metrics, read_verdict
+from bids_epiloc.derivatives.labels import check_labels
+from bids_epiloc.derivatives.outputs import verdict_paths
+from bids_epiloc.derivatives.results import read_components, read_metrics, read_verdict
 from bids_epiloc.errors import DataError
 from bids_epiloc.features.montage import montages
+from bids_epiloc.inputs.labels import one_label_each
 from bids_epiloc.methods.findings import SOZ, Findings, places_of
 from bids_epiloc.training.examples import OTHER, UNKNOWN, Example
 

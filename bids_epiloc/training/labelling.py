@@ -9,20 +9,22 @@ import numpy as np
 import pandas as pd
 
 from bids_epiloc.anatomy import grid
-from bids_epiloc.dataset import results
-from bids_epiloc.dataset.discovery import find_sessions
-from bids_epiloc.dataset.events import read_discharges
-from bids_epiloc.dataset.images import open_image
-from bids_epiloc.dataset.inputs import Dataset
-from bids_epiloc.dataset.labels import COLUMNS, check_labels, decomposition_of, read_fix_labels, read_labels
-from bids_epiloc.dataset.names import OUR_SPACE, entities_of, session_stem
-from bids_epiloc.dataset.outputs import name_of, verdict_paths
-from bids_epiloc.dataset.reference import Entry
-from bids_epiloc.dataset.selection import Filters
-from bids_epiloc.dataset.transforms import read_displacement_field
+from bids_epiloc.derivatives import results
+from bids_epiloc.derivatives.labels import check_labels, decomposition_of
+from bids_epiloc.derivatives.outputs import name_of, verdict_paths
+from bids_epiloc.derivatives.transforms import read_displacement_field
 from bids_epiloc.errors import DataError, MissingInputError, NoMatchError
 from bids_epiloc.evaluation.outcomes import NEAR_MM, distance_mm
 from bids_epiloc.ica.decomposition import Decomposition
+from bids_epiloc.inputs.dataset import Dataset
+from bids_epiloc.inputs.discovery import find_sessions
+from bids_epiloc.inputs.events import read_discharges
+from bids_epiloc.inputs.fix_labels import read_fix_labels
+from bids_epiloc.inputs.images import open_image
+from bids_epiloc.inputs.labels import COLUMNS, read_labels
+from bids_epiloc.inputs.names import OUR_SPACE, entities_of, session_stem
+from bids_epiloc.inputs.reference import Entry
+from bids_epiloc.inputs.selection import Filters
 from bids_epiloc.methods.findings import SOZ, places_of
 from bids_epiloc.preprocess.clean import clean
 from bids_epiloc.settings import Settings

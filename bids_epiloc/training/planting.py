@@ -19,8 +19,8 @@ from bids_epiloc.methods.hunyadi import Hunyadi
 from bids_epiloc.preprocess.clean import clean, drift_basis
 from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import Settings
-from bids_epiloc.training.cases import PlantedRun, healthy_runs, training_run
-from bids_epiloc.training.controls import Person, scans_of
+from bids_epiloc.simulation.cases import PlantedRun, healthy_runs, training_run
+from bids_epiloc.simulation.controls import Person, scans_of
 from bids_epiloc.training.examples import OTHER, UNKNOWN, Example
 from bids_epiloc.training.request import Effort
 from bids_epiloc.workflow.progress import progress

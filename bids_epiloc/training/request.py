@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bids_epiloc.dataset.selection import Filters
+from bids_epiloc.inputs.selection import Filters
 
 
 @dataclass(frozen=True)

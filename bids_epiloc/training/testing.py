@@ -10,10 +10,10 @@ from bids_epiloc.methods.epik import Epik
 from bids_epiloc.methods.epiloc import measure_sources
 from bids_epiloc.methods.findings import Findings, places_of
 from bids_epiloc.methods.hunyadi import Hunyadi
-from bids_epiloc.training.cases import PlantedRun, patient, several_runs
-from bids_epiloc.training.controls import Person, scans_of
+from bids_epiloc.simulation.cases import PlantedRun, patient, several_runs
+from bids_epiloc.simulation.controls import Person, scans_of
+from bids_epiloc.simulation.focus import Dose, draw_dose
 from bids_epiloc.training.examples import Example
-from bids_epiloc.training.focus import Dose, draw_dose
 from bids_epiloc.training.planting import evidence_of, planted_labels
 
 OBVIOUS = Dose(volume_mm3=4000, amplitude_percent=3, rate_per_min=4)

@@ -9,16 +9,16 @@ from typing import Any
 import pandas as pd
 
 from bids_epiloc import __version__
-from bids_epiloc.dataset.description import is_planted
-from bids_epiloc.dataset.labels import read_labels
-from bids_epiloc.dataset.models import load_methods
+from bids_epiloc.derivatives.description import is_planted
+from bids_epiloc.derivatives.models import load_methods
 from bids_epiloc.errors import DataError, UsageError, optional_module
+from bids_epiloc.inputs.labels import read_labels
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.findings import NOISE
 from bids_epiloc.methods.model import Model
 from bids_epiloc.methods.registry import METHODS
+from bids_epiloc.simulation.controls import Person, find_people, scans_of
 from bids_epiloc.training import fitting, planting, testing, validation
-from bids_epiloc.training.controls import Person, find_people, scans_of
 from bids_epiloc.training.examples import Example, folds, people_in, stack
 from bids_epiloc.training.labelled import labelled_examples
 from bids_epiloc.training.request import Training

@@ -11,15 +11,16 @@ from bids_epiloc.anatomy.resample import to_grid
 from bids_epiloc.anatomy.template import t1_image, template
 from bids_epiloc.anatomy.tissues import Tissues, template_tissues, tissues_of_t1w
 from bids_epiloc.anatomy.warp import Projection, Volume, Warp, grid_points, move
-from bids_epiloc.dataset.images import read_volume
-from bids_epiloc.dataset.inputs import AnatomyFiles
-from bids_epiloc.dataset.names import OUR_SPACE, is_adult_mni, is_child_template
-from bids_epiloc.dataset.outputs import name_of, sidecar_of
-from bids_epiloc.dataset.results import as_image, stage_image, write_image
-from bids_epiloc.dataset.staging import Stage
-from bids_epiloc.dataset.templates import template_files
-from bids_epiloc.dataset.transforms import displacement_field, through_transform
+from bids_epiloc.derivatives.outputs import name_of, sidecar_of
+from bids_epiloc.derivatives.results import as_image, stage_image, write_image
+from bids_epiloc.derivatives.staging import Stage
+from bids_epiloc.derivatives.transforms import displacement_field
 from bids_epiloc.errors import DataError, EpilocError
+from bids_epiloc.inputs.dataset import AnatomyFiles
+from bids_epiloc.inputs.images import read_volume
+from bids_epiloc.inputs.names import OUR_SPACE, is_adult_mni, is_child_template
+from bids_epiloc.inputs.templates import template_files
+from bids_epiloc.inputs.transforms import through_transform
 from bids_epiloc.preprocess import registration as reg
 from bids_epiloc.preprocess.head import Head, prepare
 

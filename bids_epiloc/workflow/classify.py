@@ -13,17 +13,17 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.resample import resampling_matrix
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.anatomy.warp import Volume, Warp, grid_points
-from bids_epiloc.dataset.description import check_output, describe
-from bids_epiloc.dataset.files import digest, digest_file
-from bids_epiloc.dataset.images import open_image, read_volume, stream_volumes
-from bids_epiloc.dataset.labels import read_fix_labels
-from bids_epiloc.dataset.melodic import MelodicFolder
-from bids_epiloc.dataset.names import OUR_SPACE
-from bids_epiloc.dataset.staging import Stage, read_own
+from bids_epiloc.derivatives.description import check_output, describe
+from bids_epiloc.derivatives.staging import Stage, read_own
 from bids_epiloc.errors import DataError, UsageError
 from bids_epiloc.features.temporal import standardise
 from bids_epiloc.ica.decomposition import Decomposition
 from bids_epiloc.ica.mixture import fit_mixture
+from bids_epiloc.inputs.files import digest, digest_file
+from bids_epiloc.inputs.fix_labels import read_fix_labels
+from bids_epiloc.inputs.images import open_image, read_volume, stream_volumes
+from bids_epiloc.inputs.melodic import MelodicFolder
+from bids_epiloc.inputs.names import OUR_SPACE
 from bids_epiloc.preprocess import registration as reg
 from bids_epiloc.preprocess.head import prepare
 from bids_epiloc.preprocess.quality import framewise_displacement

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bids_epiloc.dataset.ages import same_label
-from bids_epiloc.dataset.files import read_json
-from bids_epiloc.dataset.outputs import name_of, verdict_paths
-from bids_epiloc.dataset.reference import Entry
-from bids_epiloc.dataset.results import check_identity, identities, read_verdict
-from bids_epiloc.dataset.selection import Filters, choose_participants
+from bids_epiloc.derivatives.outputs import name_of, verdict_paths
+from bids_epiloc.derivatives.results import check_identity, identities, read_verdict
 from bids_epiloc.errors import DataError, MissingInputError, NoMatchError, UsageError
+from bids_epiloc.inputs.ages import same_label
+from bids_epiloc.inputs.files import read_json
+from bids_epiloc.inputs.reference import Entry
+from bids_epiloc.inputs.selection import Filters, choose_participants
 from bids_epiloc.methods.registry import METHODS
 
 Verdict = dict[str, Any]

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 from threadpoolctl import threadpool_limits
 
-from bids_epiloc.dataset.images import open_series
-from bids_epiloc.dataset.inputs import Session
 from bids_epiloc.errors import EpilocError, UsageError, optional_module
+from bids_epiloc.inputs.dataset import Session
+from bids_epiloc.inputs.images import open_series
 from bids_epiloc.workflow.job import Job, Outcome
 from bids_epiloc.workflow.session import analyse_session
 

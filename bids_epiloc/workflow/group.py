@@ -10,17 +10,18 @@ from typing import Any
 import pandas as pd
 
 from bids_epiloc import RESEARCH_NOTICE
-from bids_epiloc.dataset.description import is_planted
-from bids_epiloc.dataset.files import write_json
-from bids_epiloc.dataset.labels import check_labels, one_label_each
-from bids_epiloc.dataset.names import entities_of
-from bids_epiloc.dataset.outputs import name_of
-from bids_epiloc.dataset.reference import Entry
-from bids_epiloc.dataset.selection import Filters
-from bids_epiloc.dataset.staging import replacing, writing
-from bids_epiloc.dataset.tables import write_table
+from bids_epiloc.derivatives.description import is_planted
+from bids_epiloc.derivatives.labels import check_labels
+from bids_epiloc.derivatives.outputs import name_of
+from bids_epiloc.derivatives.staging import replacing, writing
 from bids_epiloc.evaluation.components import scores_by
 from bids_epiloc.evaluation.outcomes import LEVELS, headline, judge, performance
+from bids_epiloc.inputs.files import write_json
+from bids_epiloc.inputs.labels import one_label_each
+from bids_epiloc.inputs.names import entities_of
+from bids_epiloc.inputs.reference import Entry
+from bids_epiloc.inputs.selection import Filters
+from bids_epiloc.inputs.tables import write_table
 from bids_epiloc.report.group import write_group_report
 from bids_epiloc.settings import FORMAT_VERSION
 from bids_epiloc.workflow import objectives

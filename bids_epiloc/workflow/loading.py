@@ -10,16 +10,16 @@ import numpy as np
 from bids_epiloc import __version__
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.clusters import find_clusters
-from bids_epiloc.dataset.ages import read_age
-from bids_epiloc.dataset.files import digest, digest_file
-from bids_epiloc.dataset.images import open_series
-from bids_epiloc.dataset.inputs import RunFiles, Session
-from bids_epiloc.dataset.names import OUR_SPACE, entities_of, is_adult_mni, is_child_template, session_stem
-from bids_epiloc.dataset.outputs import name_of, sidecar_of
-from bids_epiloc.dataset.sidecars import metadata
-from bids_epiloc.dataset.staging import Stage
-from bids_epiloc.dataset.templates import ages_of, template_files, with_cohort
+from bids_epiloc.derivatives.outputs import name_of, sidecar_of
+from bids_epiloc.derivatives.staging import Stage
 from bids_epiloc.errors import DataError, EpilocError
+from bids_epiloc.inputs.ages import read_age
+from bids_epiloc.inputs.dataset import RunFiles, Session
+from bids_epiloc.inputs.files import digest, digest_file
+from bids_epiloc.inputs.images import open_series
+from bids_epiloc.inputs.names import OUR_SPACE, entities_of, is_adult_mni, is_child_template, session_stem
+from bids_epiloc.inputs.sidecars import metadata
+from bids_epiloc.inputs.templates import ages_of, template_files, with_cohort
 from bids_epiloc.methods.concordance import where
 from bids_epiloc.preprocess.gaps import MIN_GAP_MM3, find_fluid
 from bids_epiloc.preprocess.quality import judge

@@ -8,11 +8,11 @@ import pandas as pd
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.clusters import Cluster
-from bids_epiloc.dataset.names import entities_of, session_stem
-from bids_epiloc.dataset.outputs import name_of, sidecar_of
-from bids_epiloc.dataset.results import as_image, stage_image
-from bids_epiloc.dataset.staging import Stage
-from bids_epiloc.dataset.tables import write_table
+from bids_epiloc.derivatives.outputs import name_of, sidecar_of
+from bids_epiloc.derivatives.results import as_image, stage_image
+from bids_epiloc.derivatives.staging import Stage
+from bids_epiloc.inputs.names import entities_of, session_stem
+from bids_epiloc.inputs.tables import write_table
 from bids_epiloc.methods.concordance import where
 from bids_epiloc.methods.findings import LOCALIZED, SOZ, Conclusion, Findings
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from bids_epiloc.dataset.results import read_metrics
+from bids_epiloc.derivatives.results import read_metrics
 from bids_epiloc.evaluation import components
 from bids_epiloc.evaluation.components import METRICS, OBJECTIVES
 from bids_epiloc.evaluation.statistics import age_band, mixed_effect, paired_test

@@ -5,15 +5,15 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from bids_epiloc.dataset.description import describe
-from bids_epiloc.dataset.discovery import find_sessions
-from bids_epiloc.dataset.inputs import Dataset, Session
-from bids_epiloc.dataset.labels import check_labels
-from bids_epiloc.dataset.names import entities_of
-from bids_epiloc.dataset.outputs import verdict_paths
-from bids_epiloc.dataset.selection import Filters
-from bids_epiloc.dataset.staging import read_own
+from bids_epiloc.derivatives.description import describe
+from bids_epiloc.derivatives.labels import check_labels
+from bids_epiloc.derivatives.outputs import verdict_paths
+from bids_epiloc.derivatives.staging import read_own
 from bids_epiloc.errors import DataError, UsageError
+from bids_epiloc.inputs.dataset import Dataset, Session
+from bids_epiloc.inputs.discovery import find_sessions
+from bids_epiloc.inputs.names import entities_of
+from bids_epiloc.inputs.selection import Filters
 from bids_epiloc.workflow.executor import Resources, execute
 from bids_epiloc.workflow.job import Job, Outcome
 from bids_epiloc.workflow.progress import progress

@@ -11,17 +11,17 @@ import pandas as pd
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.anatomy.warp import Volume
-from bids_epiloc.dataset.confounds import FD_COLUMN, MOTION_COLUMNS
-from bids_epiloc.dataset.images import keep_live_voxels, open_series, read_volume, stream_volumes
-from bids_epiloc.dataset.inputs import Dataset, RunFiles
-from bids_epiloc.dataset.names import OUR_SPACE, entities_of, is_child_template
-from bids_epiloc.dataset.outputs import name_of, sidecar_of
-from bids_epiloc.dataset.results import as_image, stage_image, write_series
-from bids_epiloc.dataset.sidecars import echo_time, metadata, slice_times
-from bids_epiloc.dataset.staging import Stage
-from bids_epiloc.dataset.tables import write_table
-from bids_epiloc.dataset.templates import template_files
+from bids_epiloc.derivatives.outputs import name_of, sidecar_of
+from bids_epiloc.derivatives.results import as_image, stage_image, write_series
+from bids_epiloc.derivatives.staging import Stage
 from bids_epiloc.errors import DataError
+from bids_epiloc.inputs.confounds import FD_COLUMN, MOTION_COLUMNS
+from bids_epiloc.inputs.dataset import Dataset, RunFiles
+from bids_epiloc.inputs.images import keep_live_voxels, open_series, read_volume, stream_volumes
+from bids_epiloc.inputs.names import OUR_SPACE, entities_of, is_child_template
+from bids_epiloc.inputs.sidecars import echo_time, metadata, slice_times
+from bids_epiloc.inputs.tables import write_table
+from bids_epiloc.inputs.templates import template_files
 from bids_epiloc.preprocess import registration as reg
 from bids_epiloc.preprocess import series
 from bids_epiloc.preprocess.head import prepare

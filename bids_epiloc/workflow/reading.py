@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bids_epiloc.dataset.confounds import read_confounds
-from bids_epiloc.dataset.images import open_series, read_on_grid
-from bids_epiloc.dataset.inputs import Dataset, RunFiles
-from bids_epiloc.dataset.sidecars import metadata, repetition_time
+from bids_epiloc.inputs.confounds import read_confounds
+from bids_epiloc.inputs.dataset import Dataset, RunFiles
+from bids_epiloc.inputs.images import open_series, read_on_grid
+from bids_epiloc.inputs.sidecars import metadata, repetition_time
 from bids_epiloc.preprocess.clean import count_non_steady
 from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import Settings

@@ -3,11 +3,11 @@
 import logging
 from pathlib import Path
 
-from bids_epiloc.dataset.melodic import export_melodic
-from bids_epiloc.dataset.names import session_stem
-from bids_epiloc.dataset.selection import Filters
-from bids_epiloc.dataset.staging import staging
+from bids_epiloc.derivatives.staging import staging
 from bids_epiloc.errors import MissingInputError
+from bids_epiloc.export.melodic import export_melodic
+from bids_epiloc.inputs.names import session_stem
+from bids_epiloc.inputs.selection import Filters
 from bids_epiloc.report.group import write_group_report
 from bids_epiloc.report.participant import write_report
 from bids_epiloc.workflow.cohort import read_cohort

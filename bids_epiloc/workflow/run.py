@@ -11,12 +11,12 @@ import pandas as pd
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.tissues import Tissues, template_tissues
-from bids_epiloc.dataset import results
-from bids_epiloc.dataset.files import digest
-from bids_epiloc.dataset.outputs import name_of, sidecar_of
-from bids_epiloc.dataset.staging import Stage
-from bids_epiloc.dataset.tables import read_written_table, write_table
+from bids_epiloc.derivatives import results
+from bids_epiloc.derivatives.outputs import name_of, sidecar_of
+from bids_epiloc.derivatives.staging import Stage
 from bids_epiloc.ica.decomposition import Decomposition, decompose
+from bids_epiloc.inputs.files import digest
+from bids_epiloc.inputs.tables import read_written_table, write_table
 from bids_epiloc.methods.base import COLUMNS, Method
 from bids_epiloc.methods.findings import Evidence, Findings, Place, places_of
 from bids_epiloc.preprocess.clean import clean

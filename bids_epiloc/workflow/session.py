@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bids_epiloc.anatomy.tissues import Tissues, template_tissues
-from bids_epiloc.dataset.files import digest
-from bids_epiloc.dataset.inputs import RunFiles, Session
-from bids_epiloc.dataset.melodic import export_melodic
-from bids_epiloc.dataset.names import entities_of, session_stem
-from bids_epiloc.dataset.outputs import name_of, verdict_paths
-from bids_epiloc.dataset.staging import Stage, read_own, staging
-from bids_epiloc.dataset.templates import home
+from bids_epiloc.derivatives.outputs import name_of, verdict_paths
+from bids_epiloc.derivatives.staging import Stage, read_own, staging
 from bids_epiloc.errors import EpilocError, LabelError, WriteError
+from bids_epiloc.export.melodic import export_melodic
+from bids_epiloc.inputs.dataset import RunFiles, Session
+from bids_epiloc.inputs.files import digest
+from bids_epiloc.inputs.names import entities_of, session_stem
+from bids_epiloc.inputs.templates import home
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.findings import FAILED
 from bids_epiloc.report.participant import write_report

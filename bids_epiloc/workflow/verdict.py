@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bids_epiloc import RESEARCH_NOTICE, __version__
-from bids_epiloc.dataset.files import digest
-from bids_epiloc.dataset.names import entities_of
-from bids_epiloc.dataset.outputs import name_of, sidecar_of
-from bids_epiloc.dataset.results import decomposition_names
-from bids_epiloc.dataset.staging import Stage
-from bids_epiloc.dataset.tables import write_table
+from bids_epiloc.derivatives.outputs import name_of, sidecar_of
+from bids_epiloc.derivatives.results import decomposition_names
+from bids_epiloc.derivatives.staging import Stage
 from bids_epiloc.errors import LabelError
+from bids_epiloc.inputs.files import digest
+from bids_epiloc.inputs.names import entities_of
+from bids_epiloc.inputs.tables import write_table
 from bids_epiloc.methods.base import COLUMNS, Method
 from bids_epiloc.methods.concordance import concordance
 from bids_epiloc.methods.findings import LOCALIZED, UNASSESSABLE, Candidate, Conclusion, Findings, shown_score

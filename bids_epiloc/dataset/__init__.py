@@ -1,1 +1,0 @@
-"""Reading the input dataset, and reading and writing the derivatives."""

@@ -1,0 +1,1 @@
+"""Our own files: their names, atomic writes, and reading them back."""

@@ -1,0 +1,54 @@
+"""The one table of output names. Paths are relative to the output folder."""
+
+from pathlib import Path
+
+from bids_epiloc.inputs.names import entities_of
+
+NAMES = {
+    # of a run
+    "bold": "{folder}/func/{stem}_space-{space}_desc-preproc_bold.nii.gz",
+    "brain_mask": "{folder}/func/{stem}_space-{space}_desc-brain_mask.nii.gz",
+    "confounds": "{folder}/func/{stem}_desc-confounds_timeseries.tsv",
+    "boldref": "{folder}/func/{stem}_space-{space}_boldref.nii.gz",
+    "quality": "{folder}/func/{stem}_desc-quality_timeseries.tsv",
+    "carpet": "{subject}/figures/{stem}_desc-carpet_bold.png",
+    "components": "{folder}/func/{stem}_space-{space}_desc-{desc}_components.nii.gz",
+    "mixing": "{folder}/func/{stem}_desc-{desc}_mixing.tsv",
+    "decomposition": "{folder}/func/{stem}_desc-{desc}_decomposition.json",
+    "metrics": "{folder}/func/{stem}_desc-{desc}_metrics.tsv",
+    "chosen_mask": "{folder}/func/{stem}_space-{space}_label-{label}_desc-{desc}_mask.nii.gz",
+    "melodic": "melodic/{stem}_desc-{desc}.ica",
+    # of a session
+    "verdict": "{folder}/func/{stem}_desc-{desc}_verdict.json",
+    "mask": "{folder}/func/{stem}_task-{task}_space-{space}_desc-{desc}_mask.nii.gz",
+    "dseg": "{folder}/func/{stem}_task-{task}_space-{space}_desc-{desc}_dseg.nii.gz",
+    "t1w": "{folder}/anat/{stem}_desc-brain_T1w.nii.gz",
+    "t1w_in_template": "{folder}/anat/{stem}_space-{space}_desc-brain_T1w.nii.gz",
+    "transform": "{folder}/anat/{stem}_from-T1w_to-{space}_mode-image_xfm.nii.gz",
+    "report": "{stem}.html",
+    # of the group
+    "group_report": "group/report.html",
+    "group_table": "group/desc-{desc}_{what}.tsv",
+    "group_summary": "group/desc-{desc}_{what}.json",
+}
+# The validator knows none of these; the ICA's names are from a draft of the standard (BEP012).
+BIDSIGNORE = (
+    *("*.html", "figures", "log", "group", "melodic", "*_verdict.json", "*_boldref.*", "*_xfm.*"),
+    *("*_components.*", "*_mixing.*", "*_decomposition.json", "*_metrics.*", "*_timeseries.*"),
+)
+
+
+def name_of(kind: str, stem: str = "", **parts: str) -> Path:
+    entities = entities_of(stem)
+    subject = f"sub-{entities.get('sub')}"
+    folder = f"{subject}/ses-{entities['ses']}" if "ses" in entities else subject
+    return Path(NAMES[kind].format(stem=stem, subject=subject, folder=folder, **parts))
+
+
+def sidecar_of(path: Path) -> Path:
+    return path.with_name(path.name.partition(".")[0] + ".json")
+
+
+def verdict_paths(output: Path, participant: str = "*") -> list[Path]:
+    patterns = (f"sub-{participant}/{folder}func/sub-*_verdict.json" for folder in ("", "ses-*/"))
+    return sorted(path for pattern in patterns for path in output.glob(pattern))

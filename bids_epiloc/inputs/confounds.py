@@ -1,0 +1,55 @@
+"""Motion and non-steady volumes from an fMRIPrep-style confounds table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bids_epiloc.errors import DataError
+from bids_epiloc.inputs.tables import numbers, read_table
+from bids_epiloc.preprocess.quality import framewise_displacement
+
+MOTION_COLUMNS = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
+FD_COLUMN = "framewise_displacement"
+_OTHER_COLUMNS = ("global_signal", "csf", "white_matter", "dvars", "std_dvars", "a_comp_cor_00", "cosine00")
+
+
+@dataclass(frozen=True, eq=False)
+class Confounds:
+    motion: np.ndarray | None = None
+    fd_mm: np.ndarray | None = None
+    non_steady: int = 0
+
+    @property
+    def notes(self) -> list[str]:
+        if self.fd_mm is None:
+            return ["No motion estimates were found, so the run was not checked for motion."]
+        return [] if self.motion is not None else ["No motion parameters were found, so none were used."]
+
+
+def read_confounds(path: Path | None, n_volumes: int) -> Confounds:
+    """A volume whose displacement is missing, other than the first, counts as one that moved."""
+    if path is None:
+        return Confounds()
+    table = read_table(path, (*MOTION_COLUMNS, FD_COLUMN, *_OTHER_COLUMNS, "non_steady_state_outlier00"))
+    if len(table) != n_volumes:
+        raise DataError(
+            f"{path} has {len(table)} rows, but its run has {n_volumes} volumes. "
+            "Give the table that was made for this run, or trim both alike."
+        )
+
+    def columns(names: list[str]) -> np.ndarray:
+        return np.array([numbers(table, name, path) for name in names]).reshape(len(names), n_volumes).T
+
+    motion = fd_mm = None
+    if all(name in table for name in MOTION_COLUMNS):
+        parameters = columns(list(MOTION_COLUMNS))
+        known = np.isfinite(parameters).all(axis=1)
+        if known[1:].all() and known.any():
+            motion = parameters[np.maximum(np.arange(n_volumes), known.argmax())]
+            fd_mm = framewise_displacement(motion)
+    if FD_COLUMN in table and np.isfinite(given := columns([FD_COLUMN])[:, 0]).any():
+        given[0] = np.nan_to_num(given[0])
+        fd_mm = np.where(np.isfinite(given), given, np.inf if fd_mm is None else fd_mm)
+    flags = columns([name for name in table if name.startswith("non_steady_state")])
+    return Confounds(motion, fd_mm, int(np.argmin((flags > 0).any(axis=1))))

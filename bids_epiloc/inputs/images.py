@@ -1,0 +1,136 @@
+"""Reading NIfTI images: header checks first, then a stream of volumes onto the analysis grid."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from isal import igzip, isal_zlib
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+from scipy.ndimage import affine_transform
+
+from bids_epiloc.anatomy import grid
+from bids_epiloc.anatomy.resample import resampling_matrix
+from bids_epiloc.anatomy.template import template
+from bids_epiloc.errors import DataError
+from bids_epiloc.inputs.files import require
+
+MAX_VOLUMES = 5000
+MAX_VOXELS = 40_000_000  # a head at 0.7 mm
+DARK_SHARE = 0.2  # ours: with no mask, a voxel under this share of the median brightness is not brain
+_DAMAGE: tuple[Any, ...] = (  # isal's stubs do not type its error as a class
+    OSError,
+    EOFError,
+    ValueError,
+    zlib.error,
+    isal_zlib.error,
+    ImageFileError,
+    HeaderDataError,
+)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        finding = str(error).splitlines()[0] if str(error) else type(error).__name__
+        raise DataError(f"{path} is damaged or cut short ({finding}). Copy or download it again.") from error
+
+
+def open_image(path: Path) -> nib.Nifti1Image:
+    """Read the header, and refuse an image whose left and right cannot be known."""
+    require(path)
+    with _reading(path):
+        image = nib.load(path)
+        if not isinstance(image, nib.Nifti1Image) or image.ndim < 3:
+            raise DataError(f"{path} is not a NIfTI volume. Give a .nii or .nii.gz file.")
+        forms = [form for form, code in (image.get_sform(coded=True), image.get_qform(coded=True)) if code]
+    hands = {np.sign(np.linalg.det(np.nan_to_num(form))) for form in forms}
+    if hands not in ({1}, {-1}) or not np.isfinite(image.affine).all():
+        finding = "a qform and an sform that are mirrored or invalid" if forms else "qform and sform codes of 0"
+        raise DataError(
+            f"{path} has {finding}, so left cannot be told from right. "
+            "Convert it again from the source, or set the orientation that you know to be true."
+        )
+    if np.prod(image.shape[:3]) > MAX_VOXELS:
+        raise DataError(f"{path} has over {MAX_VOXELS:,} voxels in a volume. Resample it to 1 mm or more.")
+    return image
+
+
+def open_series(path: Path) -> nib.Nifti1Image:
+    image = open_image(path)
+    if image.ndim != 4:
+        raise DataError(f"{path} has {image.ndim} dimensions, but a BOLD run has 4. Check the conversion.")
+    if image.shape[3] > MAX_VOLUMES:
+        raise DataError(f"{path} has {image.shape[3]} volumes, and the limit is {MAX_VOLUMES}. Split the run.")
+    return image
+
+
+def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """A 3D image and its affine. NaN is read as zero."""
+    image = open_image(path)
+    if np.prod(image.shape[3:]) != 1:
+        raise DataError(f"{path} has shape {image.shape}, but one volume is expected. Give a 3D image.")
+    with _reading(path):
+        return np.nan_to_num(image.get_fdata(dtype=np.float32)).reshape(image.shape[:3]), image.affine
+
+
+def stream_volumes(path: Path) -> Iterator[np.ndarray]:
+    """Each volume of a series in turn, scaled, as float32, from one pass over the file."""
+    image_class = type(open_series(path))
+    with _reading(path), igzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+        proxy = image_class.from_stream(stream).dataobj
+        for index in range(proxy.shape[3]):
+            yield np.asarray(proxy[..., index], dtype=np.float32)
+        stream.read(1)  # reaching the end makes gzip verify its checksum
+
+
+def _brain_in(first: np.ndarray, affine: np.ndarray, mask_path: Path | None) -> np.ndarray:
+    """Which stored voxels to use, flat in Fortran order."""
+    usable = np.isfinite(first) & (first != 0)
+    if mask_path is not None:
+        mask, mask_affine = read_volume(mask_path)
+        to_mask = (np.linalg.inv(mask_affine) @ affine).round(5)
+        usable &= affine_transform(mask > 0.5, to_mask, 0, first.shape, order=0, mode="grid-constant")
+    return usable.ravel(order="F")
+
+
+def read_on_grid(path: Path, mask_path: Path | None) -> tuple[np.ndarray, np.ndarray]:
+    """A series in template space as (volumes, voxels) on the analysis grid, with its mask.
+
+    Voxels that are NaN, constant or dark are left out. Only one stored volume is in memory at a time.
+    """
+    image = open_series(path)
+    voxels = np.flatnonzero(template().field if mask_path else template().brain)
+    matrix = resampling_matrix(grid.world(voxels), image.shape, image.affine)
+    for index, volume in enumerate(stream_volumes(path)):
+        if index == 0:
+            matrix.data *= _brain_in(volume, image.affine, mask_path)[matrix.indices]
+            matrix.eliminate_zeros()
+            share = matrix.sum(axis=1)
+            voxels, matrix = voxels[share > 0.5], matrix[share > 0.5]
+            matrix.data /= np.repeat(share[share > 0.5], np.diff(matrix.indptr))
+            data = np.empty((image.shape[3], len(voxels)), np.float32)
+        data[index] = matrix @ volume.ravel(order="F")
+    return keep_live_voxels(data, voxels, path)
+
+
+def keep_live_voxels(data: np.ndarray, voxels: np.ndarray, path: Path) -> tuple[np.ndarray, np.ndarray]:
+    with np.errstate(invalid="ignore"):
+        mean, spread = data.mean(axis=0), np.ptp(data, axis=0)
+    live = np.isfinite(mean) & (spread > 0)
+    if live.any():
+        if np.median(mean[live]) < 0.5 * np.median(spread[live]):
+            raise DataError(
+                f"{path} has had its mean removed, so brain cannot be told from background. "
+                "Give the preprocessed run from before denoising or standardising."
+            )
+        live &= mean > DARK_SHARE * np.median(mean[live])
+    mask = np.zeros(grid.SHAPE, bool)
+    mask.flat[voxels[live]] = True
+    return data if live.all() else data.compress(live, axis=1), mask

@@ -1,0 +1,72 @@
+"""A run's timing, from its JSON sidecars."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bids_epiloc.errors import DataError
+from bids_epiloc.inputs.files import read_json
+from bids_epiloc.inputs.names import BidsName
+
+TR_RANGE_S = (0.05, 15.0)
+MAX_ECHO_TIME_S = 0.5
+
+
+def metadata(root: Path, image: Path) -> dict[str, Any]:
+    """Only the sidecars that apply to this image are opened, the most general first."""
+    name, merged = BidsName.parse(image.name), {}
+    assert name is not None
+    for folder in reversed(image.relative_to(root).parents):
+        named = [(BidsName.parse(path.name), path) for path in (root / folder).glob(f"*{name.suffix}.json")]
+        applying = [(len(own.entities), path) for own, path in named if own and own.applies_to(name)]
+        for _, path in sorted(applying):
+            merged.update(read_json(path))
+    return merged
+
+
+def _seconds(value: object) -> float:
+    try:
+        return float(str(value))
+    except ValueError:
+        return math.nan
+
+
+def repetition_time(sidecar: dict[str, Any], image: Path) -> float:
+    if "RepetitionTime" not in sidecar:
+        raise DataError(f"{image} has no RepetitionTime in any sidecar. Add it, in seconds, to its JSON file.")
+    tr_s = _seconds(sidecar["RepetitionTime"])
+    if not TR_RANGE_S[0] <= tr_s <= TR_RANGE_S[1]:
+        raise DataError(
+            f"{image} has a RepetitionTime of {sidecar['RepetitionTime']!r} in its sidecar. "
+            f"Give it in seconds, not milliseconds: a number from {TR_RANGE_S[0]:g} to {TR_RANGE_S[1]:g}."
+        )
+    return tr_s
+
+
+def echo_time(sidecar: dict[str, Any], image: Path) -> float:
+    echo_s = _seconds(sidecar.get("EchoTime"))
+    if not 0 < echo_s < MAX_ECHO_TIME_S:
+        raise DataError(f"{image} is one of several echoes, and needs an EchoTime in seconds in its sidecar.")
+    return echo_s
+
+
+def slice_times(sidecar: dict[str, Any], image: Path, shape: tuple[int, ...], axis: int) -> np.ndarray | None:
+    """When each voxel was acquired, in seconds, shaped to broadcast over a volume. `axis` is the header's."""
+    if not sidecar.get("SliceTiming"):
+        return None
+    direction = str(sidecar.get("SliceEncodingDirection", "ijk"[axis])).lower()
+    direction = direction.translate(str.maketrans("xyz", "ijk"))  # as drafts of BIDS named the voxel axes
+    if direction not in ("i", "j", "k", "i-", "j-", "k-"):
+        raise DataError(f"{image} has the SliceEncodingDirection {direction!r}. Use i, j, k, i-, j- or k-.")
+    axis = "ijk".index(direction[0])
+    times = np.array([_seconds(time) for time in np.array(sidecar["SliceTiming"], dtype=object).ravel()])
+    if len(times) != shape[axis]:
+        raise DataError(
+            f"{image} has {shape[axis]} slices along {direction[0]}, but its SliceTiming has {len(times)} "
+            "values. Mend SliceTiming or SliceEncodingDirection in its sidecar."
+        )
+    if not np.all((times >= 0) & (times <= repetition_time(sidecar, image))):
+        raise DataError(f"{image} has a SliceTiming value outside its RepetitionTime. Give them in seconds.")
+    return (times[::-1] if "-" in direction else times).reshape([-1 if a == axis else 1 for a in range(3)])

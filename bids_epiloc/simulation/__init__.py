@@ -1,0 +1,1 @@
+"""Made-up foci, look-alikes, artefacts and scans."""
