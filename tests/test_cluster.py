@@ -7,17 +7,19 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster
 from support import BIN, app, contents, read_json, verdict, write
 
-from bids_epiloc.inputs.dataset import Dataset
+from bids_epiloc.inputs.dataset import Dataset, Session
 from bids_epiloc.inputs.discovery import find_sessions
 from bids_epiloc.inputs.selection import Filters
 from bids_epiloc.settings import Settings
-from bids_epiloc.workflow.executor import Resources, memory_mb, worker_count
+from bids_epiloc.workflow import limits
+from bids_epiloc.workflow.executor import BASE_MB, Resources, execute, memory_mb, worker_count
 from bids_epiloc.workflow.job import Job
 
 OPTIONS = ["participant", "--method", "epiloc", "hunyadi", "epik"]
@@ -39,9 +41,49 @@ def wait_for(condition):
 def test_processes_are_bounded_by_cpus_threads_and_memory(study, monkeypatch):
     sessions, job = find_sessions(Dataset.open(study / "data"), Filters()) * 10, Job(Path(), Settings(), [])
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {5, 9}, raising=False)
+    monkeypatch.setattr(limits, "MEMBERSHIP", Path("no-cgroups"))
     need = memory_mb(sessions[0], job)
     asked = [Resources(), Resources(8, 2, 99 * need), Resources(8, 1, 3 * need + 1)]
     assert [worker_count(sessions, job, resources) for resources in asked] == [2, 4, 3]
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "workers"),
+    [
+        ("0::/", {"cpu.max": "250000 100000", "memory.max": "max"}, 3),
+        ("0::/job/step", {"job/cpu.max": "200000 100000", "job/step/cpu.max": "max 100000"}, 2),
+        ("0::/job/step", {"job/memory.max": f"{4.5 * BASE_MB * 2**20:.0f}", "job/step/memory.max": "max"}, 4),
+        ("3:cpu,cpuacct:/docker/x", {"cpu/cpu.cfs_quota_us": "500000", "cpu/cpu.cfs_period_us": "100000"}, 5),
+        ("4:memory:/slurm/job\n0::/", {"memory/slurm/job/memory.limit_in_bytes": f"{2 * BASE_MB * 2**20}"}, 2),
+        ("4:memory:/mine\n3:cpu:/", {"memory/theirs/memory.limit_in_bytes": "1", "cpu/cpu.cfs_quota_us": "-1"}, 8),
+        ("0::/", {"memory.max": "1000000"}, 1),
+    ],
+)
+def test_processes_are_bounded_by_control_groups(tmp_path, monkeypatch, membership, files, workers):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr(limits, "MEMBERSHIP", write(tmp_path / "membership", membership))
+    monkeypatch.setattr(limits, "CGROUPS", tmp_path)
+    for name, text in files.items():
+        write(tmp_path / name, text + "\n")
+    sessions = [Session(None, "01", None, (), {})] * 20
+    assert worker_count(sessions, Job(Path(), Settings(), []), Resources(mem_mb=99 * BASE_MB)) == workers
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_dask_tasks_error_is_named_and_only_a_kill_is_called_one(monkeypatch):
+    def fail(session, job):
+        if session.participant == "killed":
+            raise KilledWorker("task", SimpleNamespace(address="worker"), 3)
+        raise ModuleNotFoundError("No module named 'isal'")
+
+    monkeypatch.setattr("bids_epiloc.workflow.executor.analyse_session", fail)
+    sessions = [Session(None, label, None, (), {}) for label in ("broken", "killed")]
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as cluster:
+        outcomes = execute(sessions, Job(Path(), Settings(), []), Resources(scheduler=cluster.scheduler_address))
+        broken, killed = sorted(outcome.error for outcome in outcomes)
+    assert "No module named 'isal'" in broken and "memory" not in broken
+    assert "killed, perhaps for memory" in killed
 
 
 def test_a_pool_and_a_job_array_write_one_folder_at_once(study, tmp_path):

@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from threadpoolctl import threadpool_limits
 
 from bids_epiloc.errors import EpilocError, UsageError, optional_module
-from bids_epiloc.inputs.dataset import Session
+from bids_epiloc.inputs.dataset import RunFiles, Session
 from bids_epiloc.inputs.images import open_series
+from bids_epiloc.workflow import limits
 from bids_epiloc.workflow.job import Job, Outcome
 from bids_epiloc.workflow.session import analyse_session
 
@@ -24,35 +25,42 @@ BASE_MB, MB_PER_VOLUME = 700, 1.5  # over what benchmarks/speed.py measures, wit
 
 @dataclass(frozen=True)
 class Resources:
+    """What the user allows the analysis to use."""
+
     nprocs: int | None = None  # None: every CPU that this job may use
     threads: int = 1
     mem_mb: int | None = None
     scheduler: str | None = None
 
 
-def granted_cpus() -> int:
-    """By affinity, so that a job with 2 of a node's 128 cores counts 2."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _volumes(run: RunFiles) -> int:
+    """Count a run's volumes from its header. A damaged run has none: its session will say what is wrong."""
+    try:
+        return open_series(run.bolds[0]).shape[3]
+    except EpilocError:
+        return 0
 
 
 def memory_mb(session: Session, job: Job) -> int:
-    """From the headers. Runs are analysed one at a time, unless they are joined."""
-    try:
-        volumes = [open_series(run.bolds[0]).shape[3] for run in session.runs]
-    except EpilocError:
-        return BASE_MB  # the session itself will say what is wrong
-    return round(BASE_MB + MB_PER_VOLUME * (sum if job.settings.concatenate_runs else max)([0, *volumes]))
+    """Estimate a session's memory from its headers. Runs are analysed one at a time, unless they are joined."""
+    volumes = [_volumes(run) for run in session.runs]
+    at_once = sum(volumes) if job.settings.concatenate_runs else max(volumes, default=0)
+    return round(BASE_MB + MB_PER_VOLUME * at_once)
 
 
 def worker_count(sessions: list[Session], job: Job, resources: Resources) -> int:
-    workers = min((resources.nprocs or granted_cpus()) // resources.threads, len(sessions))
-    if resources.mem_mb or workers > 1:
-        need, name = max((memory_mb(session, job), session.name) for session in sessions)
-        if resources.mem_mb and need > resources.mem_mb:
-            raise UsageError(f"{name} needs about {need} MB, and --mem-mb allows {resources.mem_mb}. Raise it.")
-        installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2**20
-        workers = min(workers, (resources.mem_mb or installed) // need)
-    return max(workers, 1)
+    """Choose how many processes fit the CPUs and the memory, and refuse a session past --mem-mb."""
+    workers = min((resources.nprocs or limits.granted_cpus()) // resources.threads, len(sessions))
+    need, name = max((memory_mb(session, job), session.name) for session in sessions)
+    if resources.mem_mb and need > resources.mem_mb:
+        raise UsageError(f"{name} needs about {need} MB, and --mem-mb allows {resources.mem_mb}. Raise it.")
+    granted = limits.memory_limit_mb()
+    if need > granted:
+        log.warning(
+            "%s needs about %d MB, and this job may use %d. If it is killed, ask for more.", name, need, granted
+        )
+    available = min(resources.mem_mb or limits.installed_mb(), granted)
+    return max(min(workers, int(available // need)), 1)
 
 
 def _task(session: Session, job: Job, threads: int) -> Outcome:
@@ -65,7 +73,7 @@ def _died(session: Session) -> Outcome:
 
 
 def _in_pool(sessions: list[Session], job: Job, workers: int, threads: int) -> Iterator[Outcome]:
-    """One killed process breaks the pool. What was unfinished then gets a process to itself."""
+    """Run sessions in a pool. One killed process breaks it, and each unfinished session then gets its own."""
     lost = []
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _watch_parent) as pool:
         futures = {pool.submit(_task, session, job, threads): session for session in sessions}
@@ -85,7 +93,7 @@ def _in_pool(sessions: list[Session], job: Job, workers: int, threads: int) -> I
 
 
 def _watch_parent() -> None:
-    """A worker whose parent was killed must not go on, nor wait for work for ever."""
+    """End this worker when its parent is killed, so that it neither goes on nor waits for work for ever."""
     parent = multiprocessing.parent_process()
     assert parent
 
@@ -97,8 +105,17 @@ def _watch_parent() -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
+def _failed_on_cluster(session: Session, error: Exception) -> Outcome:
+    """Report a task that Dask could not run. The analysis itself raises nothing, so the cause lies in the cluster."""
+    return Outcome(
+        error=f"{session.name}: Dask could not run it ({type(error).__name__}: {error}). Check that the scheduler "
+        "is up, and that its workers have the same bids_epiloc and see the same paths.",
+        exit_code=1,
+    )
+
+
 def _on_cluster(sessions: list[Session], job: Job, address: str, threads: int) -> Iterator[Outcome]:
-    """Dask gives a dead worker's tasks to another. The workers must see the same files, at the same paths."""
+    """Run sessions on Dask, which gives a dead worker's tasks to another. Workers must see the same paths."""
     distributed = optional_module("distributed", "dask")
     try:
         client = distributed.Client(address, timeout=20)
@@ -107,10 +124,17 @@ def _on_cluster(sessions: list[Session], job: Job, address: str, threads: int) -
     with client:
         futures = {client.submit(_task, session, job, threads, pure=False): session for session in sessions}
         for future in distributed.as_completed(futures):
-            yield future.result() if future.status == "finished" else _died(futures[future])
+            try:
+                outcome = future.result()
+            except distributed.KilledWorker:
+                outcome = _died(futures[future])
+            except Exception as error:
+                outcome = _failed_on_cluster(futures[future], error)
+            yield outcome
 
 
 def execute(sessions: list[Session], job: Job, resources: Resources) -> Iterator[Outcome]:
+    """Run the sessions by the route that the resources ask for, and yield each outcome as it comes."""
     if resources.scheduler:
         return _on_cluster(sessions, job, resources.scheduler, resources.threads)
     workers = worker_count(sessions, job, resources)
