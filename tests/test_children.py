@@ -24,7 +24,8 @@ from support import (
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import t1_image
 from bids_epiloc.anatomy.warp import move
-from bids_epiloc.inputs.templates import with_cohort
+from bids_epiloc.inputs.ages import Age
+from bids_epiloc.inputs.templates import age_in_template, with_cohort
 
 SHRINK = nib.affines.from_matvec(np.diag([0.72, 0.75, 0.7]), [0, 4, -3])
 
@@ -49,6 +50,25 @@ def run_in(place):
 @pytest.mark.parametrize(("template", "age", "cohort"), [("MNIInfant", 0.5, 3), ("MNIPediatricAsym", 16, 6)])
 def test_the_cohort_follows_the_age(template, age, cohort):
     assert with_cohort(template, age, "sub-01") == f"{template}+{cohort}"
+
+
+@pytest.mark.parametrize(
+    ("stated", "space", "years"),
+    [
+        (24, "MNIInfant+8", 2),  # months, as NiBabies reads a bare age
+        (24, "MNIInfant", 2),
+        (24, "MNIInfant+3", 0.417),
+        (72, "MNIPediatricAsym+2", 4.5),
+        (18.2, "MNIPediatricAsym+2", 4.5),
+        (None, "MNIPediatricAsym+3", 7),
+        (9, "MNIPediatricAsym+2", 9),
+        (18.2, "MNIPediatricAsym+6", 18.2),
+        (24, None, 24),
+    ],
+)
+def test_a_childs_template_outranks_an_age_that_it_cannot_hold(stated, space, years):
+    age = age_in_template(Age(stated), space)
+    assert age.years == years and bool(age.notes) == (years != stated)
 
 
 def test_an_infants_derivative_gets_candidates_in_its_own_template(tmp_path, templateflow):

@@ -1,7 +1,10 @@
+import os
+import subprocess
+import sys
 import tarfile
 
 import pytest
-from support import MNI, SHARED, add_run, app, dataset, needs_data, write
+from support import BIN, MNI, SHARED, add_run, app, dataset, needs_data, write
 
 from bids_epiloc.inputs.dataset import Dataset
 from bids_epiloc.inputs.discovery import find_sessions
@@ -151,3 +154,102 @@ def test_sidecars_are_inherited_and_other_peoples_litter_is_ignored(tmp_path):
         write(tmp_path / litter, "{broken")
     assert [run.bolds for run in runs_of(Dataset.open(tmp_path))] == [(bold,)]
     assert metadata(tmp_path, bold) == {"RepetitionTime": 2.5, "EchoTime": 0.03}
+
+
+def dry_run(root, *options, expect=0):
+    return app(root, root.parent / "out", "participant", "--dry-run", *options, expect=expect)
+
+
+MISNAMED = {
+    "func/sub-01_task-rest_run2_bold.nii.gz": "sub-01/func/sub-01_task-rest_run-2_bold.nii.gz",
+    "func/sub-01_task-resting-state_bold.nii.gz": "sub-01/func/sub-01_task-restingstate_bold.nii.gz",
+    "func/sub-01_task-resting_state_run_3_bold.nii": "sub-01/func/sub-01_task-restingstate_run-3_bold.nii",
+    "func/sub-01_task-rest_run-4_BOLD.NII.GZ": "sub-01/func/sub-01_task-rest_run-4_bold.nii.gz",
+    "func/sub-01_task-rest_run-5.nii.gz": "sub-01/func/sub-01_task-rest_run-5_bold.nii.gz",
+    "func/sub-01_run-6_bold.nii.gz": "sub-01/func/sub-01_task-rest_run-6_bold.nii.gz",
+    "ses-a/fmri/sub-01_ses-a_task-rest_bold.nii.gz": "sub-01/ses-a/func/sub-01_ses-a_task-rest_bold.nii.gz",
+    "ses-pre-op/func/sub-01_ses-pre-op_task-rest_bold.nii": "sub-01/ses-preop/func/sub-01_ses-preop_task-rest_bold.nii",
+    "func/sub-01_task-rest_bold (2).nii.gz": "its own run-<number>",
+    "func/ep2d_0007.nii": "its own run-<number>",
+    "func/sub-010_task-rest_bold.nii.gz": "Check whose scan it is",
+    "func/sub-01_task-rest_run-7_bold.img": "Convert it to .nii.gz",
+    "func/sub-01_task-rest_rec-b_bold.nii.gz": "counts as a copy",
+    "ses-b/func/sub-01_task-rest_bold.nii.gz": "its own ses- or run- entity",
+}
+
+
+def test_each_misnamed_run_is_named_once_with_its_fix(tmp_path):
+    data = tree(tmp_path / "data", "sub-01_task-rest_bold.nii.gz", "sub-01_task-rest_tsnr.nii.gz", kind="raw")
+    write(data.root / "sub-01/anat/sub-01_desc-restore_PDw.nii.gz")
+    for name in MISNAMED:
+        write(data.root / "sub-01" / name)
+    said = dry_run(data.root)
+    assert "1 run of 1 participant" in said.out and len(said.err.splitlines()) == len(MISNAMED)
+    for name, fix in MISNAMED.items():
+        (line,) = [line for line in said.err.splitlines() if line.startswith(f"Warning: sub-01/{name} is not used")]
+        assert fix in line
+
+
+def test_runs_without_an_image_or_of_another_task_get_a_word(tmp_path):
+    endings = ["bold.json", "run-1_bold.nii.gz", "run-2_desc-confounds_timeseries.tsv", "run-3_part-phase_bold.nii.gz"]
+    data = tree(tmp_path / "data", *(f"sub-01_task-rest_{end}" for end in endings), "sub-01_task-eyesshut_bold.nii")
+    second, third, task = dry_run(data.root).err.splitlines()
+    assert "run-2 is not used" in second and "run-3 is not used" in third and "task-eyesshut (1)" in task
+
+
+@pytest.mark.parametrize("folder", ["sub-EP-01", "Sub-EP01", "sub_EP01", "sub-EP 01", "EP01"])
+def test_a_misnamed_participant_is_named_with_the_fix(tmp_path, folder):
+    root = dataset(tmp_path / "data", "raw")
+    write(root / folder / "func" / f"{folder}_task-rest_bold.nii.gz")
+    fix = "Rename it, and the files in it, to sub-EP01."
+    assert fix in dry_run(root, expect=16).errors[0]
+    tree(root, "sub-02_task-rest_bold.nii.gz", kind="raw")
+    said = dry_run(root).err
+    assert said.startswith(f"Warning: {folder} is not used") and fix in said
+    assert fix in dry_run(root, "--participant-label", folder, expect=18).errors[0]
+    assert not dry_run(root, "--participant-label", "02").err
+
+
+@needs_data
+@pytest.mark.parametrize("name", ["ds004469", "ds002799/derivatives/fmriprep"])
+def test_sound_trees_get_no_warning(layouts, tmp_path, name):
+    assert "Warning" not in app(layouts / name, tmp_path / "out", "participant", "--dry-run").err
+
+
+@pytest.mark.parametrize(
+    ("value", "count"), [(["*"], 2), (["*", None], 3), (["x", "<Query.NONE: 1>"], 2), ("*", 2), (["y"], 1)]
+)
+def test_a_filters_list_may_ask_for_any_value_or_none(tmp_path, value, count):
+    data = tree(tmp_path, *(f"sub-01_task-rest{own}_bold.nii.gz" for own in ("", "_acq-x", "_acq-y")))
+    assert len(runs_of(data, queries={"bold": {"acquisition": value}})) == count
+
+
+@pytest.mark.parametrize("acquisition", ["mprage", "spgr"])
+def test_a_filter_that_leaves_no_t1w_says_so(tmp_path, acquisition):
+    data = tree(tmp_path / "data", "sub-01_task-rest_bold.nii.gz", "sub-01_acq-mprage_T1w.nii.gz", kind="raw")
+    query = write(tmp_path / "filter.json", {"t1w": {"acquisition": acquisition}})
+    said = dry_run(data.root, "--bids-filter-file", query).err
+    assert ('"t1w" query of --bids-filter-file leaves out sub-01_acq-mprage_T1w' in said) == (acquisition == "spgr")
+
+
+def test_listing_files_does_not_load_pybids(tmp_path):
+    data = tree(tmp_path / "data", "sub-01_task-rest_bold.nii.gz")
+    script = (
+        "import sys, pathlib; from bids_epiloc.inputs.discovery import Dataset, Filters, find_sessions;"
+        "print(len(find_sessions(Dataset.open(pathlib.Path(sys.argv[1])), Filters())[0].runs), 'bids' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, data.root], text=True) == "1 False\n"
+
+
+def test_an_unreadable_home_is_no_obstacle_and_an_unreadable_session_is_named(tmp_path):
+    data = tree(tmp_path / "data", *(f"sub-01_ses-{label}_task-rest_bold.nii.gz" for label in "ab"))
+    query = write(tmp_path / "filter.json", {"bold": {"task": "rest"}})
+    (tmp_path / "home").mkdir(0)
+    (data.root / "sub-01/ses-b").chmod(0)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    words = [data.root, tmp_path / "out", "participant", "--dry-run", "--bids-filter-file", query]
+    environment = os.environ | {"HOME": str(tmp_path / "home")}
+    done = subprocess.run([*as_a_user, BIN / "bids-epiloc", *words], env=environment, capture_output=True, text=True)
+    for folder in (tmp_path / "home", data.root / "sub-01/ses-b"):
+        folder.chmod(0o700)
+    assert "1 run of 1 participant" in done.stdout and "sub-01/ses-b cannot be read" in done.stderr, done.stderr

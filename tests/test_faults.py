@@ -10,6 +10,7 @@ from support import add_run, app, contents, dataset, read_json, verdict, write
 
 from bids_epiloc.derivatives import results
 from bids_epiloc.derivatives.models import SHIPPED
+from bids_epiloc.inputs.images import read_volume, stream_volumes
 
 
 def small(**forms):
@@ -51,6 +52,9 @@ FAULTS = {
     "mirrored forms": (lambda path: write(path, small(qform=(np.diag([-1, 1, 1, 1]), 1))), 65, "left cannot be told"),
     "too long": (lambda path: header_only(path, (90, 90, 90, 5001)), 65, "the limit is 5000"),
     "too fine": (lambda path: header_only(path, (400, 400, 400, 100)), 65, "voxels in a volume"),
+    "no volumes": (lambda path: header_only(path, (9, 9, 9, 0)), 65, "holds no volumes"),
+    "absurd voxel size": (lambda path: write(path, small(sform=(np.diag([3e38, 1, 1, 1]), 4))), 65, "fit no head"),
+    "complex": (lambda path: write(path, nib.Nifti1Image(small().dataobj * 1j, np.eye(4))), 65, "complex numbers"),
     "no TR": (lambda path: sidecar(path, {}), 65, "no RepetitionTime"),
     "TR in ms": (lambda path: sidecar(path, {"RepetitionTime": 2000}), 65, "not milliseconds"),
     "broken sidecar": (lambda path: sidecar(path, "{"), 65, "not readable JSON"),
@@ -75,6 +79,15 @@ def test_one_bad_scan_does_not_stop_the_others_and_its_old_answers_go(own_study)
     assert [verdict(out, stem)["Verdict"] for stem in ("sub-01", "sub-02")] == ["failed", "none"]
     assert not list(out.glob("sub-01/func/*epiloc_mask*"))
     assert "<h1>No answer: the analysis failed" in (out / "sub-01.html").read_text()
+
+
+@pytest.mark.parametrize("value", [3e38, -3e38, np.inf])
+def test_an_absurd_value_is_read_as_missing(tmp_path, value):
+    image = small()
+    image.dataobj[4, 4, 4, 7] = value
+    volumes = np.array(list(stream_volumes(write(tmp_path / "run.nii", image))))
+    assert np.argwhere(np.isnan(volumes)).tolist() == [[7, 4, 4, 4]] and np.nanmax(np.abs(volumes)) < 1000
+    assert read_volume(write(tmp_path / "t1w.nii", image.slicer[..., 7]))[0][4, 4, 4] == 0
 
 
 def test_wrong_folders_and_options(tmp_path):

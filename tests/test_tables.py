@@ -12,7 +12,8 @@ from bids_epiloc.inputs.events import read_discharges
 from bids_epiloc.inputs.fix_labels import read_fix_labels
 from bids_epiloc.inputs.labels import read_labels
 from bids_epiloc.inputs.reference import read_reference
-from bids_epiloc.inputs.tables import write_table
+from bids_epiloc.inputs.sidecars import metadata
+from bids_epiloc.inputs.tables import read_table, write_table
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,39 @@ def test_fix_label_files(tmp_path):
     assert read_fix_labels(write(tmp_path / "a", full), 4) == ["rsn", "noise", "soz", "unknown"]
     assert read_fix_labels(write(tmp_path / "b", "[1, 3]\n"), 3) == ["noise", "rsn", "noise"]
     with pytest.raises(DataError, match="another decomposition"):
-        read_fix_labels(tmp_path / "a", 5)
+        read_fix_labels(tmp_path / "a", 3)
+
+
+def test_components_that_a_fix_file_omits_are_unknown(tmp_path):
+    path = write(tmp_path / "a", "x.ica\n2, Movement, True, 0.1\n4, Signal, False, 0.9\n[2, 5]\n")
+    assert read_fix_labels(path, 6) == ["unknown", "noise", "unknown", "rsn", "noise", "unknown"]
+    with pytest.raises(DataError, match="two rows for one component"):
+        read_fix_labels(write(path, "x.ica\n2, Signal, False\n2, Movement, True\n[2]\n"), 6)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("word", ["é", "µs", "€", "Hôpital Pitié-Salpêtrière"])
+def test_tables_and_sidecars_read_alike_in_any_usual_encoding(tmp_path, encoding, word):
+    table = f"participant_id\tage\tsite\r\nsub-01\t6\N{EN DASH}8\t{word}\r\n"
+    (tmp_path / "participants.tsv").write_bytes(table.encode(encoding))
+    (tmp_path / "bold.json").write_bytes(f'{{"RepetitionTime": 2, "Site": "{word}"}}'.encode(encoding))
+    assert read_age([tmp_path], "01", None) == 6
+    assert read_table(tmp_path / "participants.tsv", ["site"])["site"].tolist() == [word]
+    assert metadata(tmp_path, tmp_path / "sub-01_task-rest_bold.nii") == {"RepetitionTime": 2, "Site": word}
+
+
+def test_a_column_may_stand_twice_only_if_both_agree(tmp_path):
+    text = "participant_id\tside\tgroup\tSide\nsub-a\tleft\tpatient\tleft\nsub-b\tn/a\tcontrol\n"
+    assert [entry.side for entry in read_reference(write(tmp_path / "r.tsv", text), {}, True)] == ["left", ""]
+    with pytest.raises(DataError, match="'side' twice, and they differ in line 4"):
+        read_reference(write(tmp_path / "r.tsv", text + "sub-c\tleft\tpatient\tright\n"), {}, True)
+
+
+@pytest.mark.parametrize("foot", ["Total", "TOTAL:\t2\t610", "Grand total (n=2)\t\t61", "\tMean\t30.5\nSD\t\t0.7"])
+def test_a_spreadsheets_totals_are_nobody(tmp_path, foot):
+    text = f"participant_id\tgroup\tage\nsub-total\tpatient\t30\nSD\tcontrol\t31\n{foot}\n"
+    entries = read_reference(write(tmp_path / "r.tsv", text), {}, True)
+    assert [entry.participant for entry in entries] == ["total", "SD"]
 
 
 def test_a_formula_stays_text(tmp_path):

@@ -3,21 +3,29 @@
 from pathlib import Path
 
 from bids_epiloc.inputs.dataset import AnatomyFiles, Dataset, RunFiles
-from bids_epiloc.inputs.names import BidsName, is_adult_mni
+from bids_epiloc.inputs.names import BidsName, is_adult_mni, is_child_template
 
 Listing = list[tuple[BidsName, Path]]
 
 
-def run_files(dataset: Dataset, copies: Listing, listing: Listing) -> RunFiles:
-    """`copies` are the BOLD files of one acquisition, the preferred one first."""
+def _echoes(copies: Listing) -> tuple[Path, ...]:
+    """List the echoes that go with the preferred copy, in order, or that copy alone if it is not an echo."""
     name, path = copies[0]
-    echoes = {
-        other.get("echo") or "": echo
-        for other, echo in reversed(copies)
-        if name.get("echo") and other.get("echo") and other.acquisition == name.acquisition
-        if (other.space, other.get("desc")) == (name.space, name.get("desc"))
-    }
-    bolds = tuple(echoes[key] for key in sorted(echoes, key=lambda key: key.zfill(4))) or (path,)
+    if not name.get("echo"):
+        return (path,)
+    echoes: dict[str, Path] = {}
+    for other, file in copies:
+        alike = (other.acquisition, other.space, other.get("desc")) == (name.acquisition, name.space, name.get("desc"))
+        if alike and (number := other.get("echo")):
+            echoes.setdefault(number.zfill(4), file)
+    return tuple(echoes[number] for number in sorted(echoes))
+
+
+def run_files(dataset: Dataset, copies: Listing, listing: Listing) -> RunFiles:
+    """Gather a run's echoes, mask and confounds. `copies` are its BOLD files, the preferred one first."""
+    name = copies[0][0]
+    if not (dataset.is_derivative or name.space or name.get("desc")):
+        return RunFiles(name.stem, _echoes(copies), None, raw=True)
     own = [(other, file) for other, file in listing if other.acquisition == name.acquisition]
     masks = [
         (other.get("res") != name.get("res"), file)
@@ -29,9 +37,14 @@ def run_files(dataset: Dataset, copies: Listing, listing: Listing) -> RunFiles:
         for other, file in own
         if other.get("desc") == "confounds" and other.extension == ".tsv"
     ]
-    raw = not (dataset.is_derivative or name.space or name.get("desc"))
-    mask, table = (min(found)[1] if found and not raw else None for found in (masks, confounds))
-    return RunFiles(name.stem, bolds, name.space, raw, mask, table)
+    return RunFiles(
+        name.stem,
+        _echoes(copies),
+        name.space,
+        mask=min(masks)[1] if masks else None,
+        confounds=min(confounds)[1] if confounds else None,
+        child_space=next((other.space for other, _ in copies if is_child_template(other.space)), None),
+    )
 
 
 def _lesion(dataset: Dataset, participant: str, sessions: list[str | None]) -> tuple[Path | None, str | None]:

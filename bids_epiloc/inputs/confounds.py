@@ -16,6 +16,8 @@ _OTHER_COLUMNS = ("global_signal", "csf", "white_matter", "dvars", "std_dvars", 
 
 @dataclass(frozen=True, eq=False)
 class Confounds:
+    """What a run's confounds table says of its motion and its first volumes."""
+
     motion: np.ndarray | None = None
     fd_mm: np.ndarray | None = None
     non_steady: int = 0
@@ -28,7 +30,7 @@ class Confounds:
 
 
 def read_confounds(path: Path | None, n_volumes: int) -> Confounds:
-    """A volume whose displacement is missing, other than the first, counts as one that moved."""
+    """Read a run's confounds. A volume whose displacement is missing, other than the first, counts as moved."""
     if path is None:
         return Confounds()
     table = read_table(path, (*MOTION_COLUMNS, FD_COLUMN, *_OTHER_COLUMNS, "non_steady_state_outlier00"))
@@ -46,10 +48,12 @@ def read_confounds(path: Path | None, n_volumes: int) -> Confounds:
         parameters = columns(list(MOTION_COLUMNS))
         known = np.isfinite(parameters).all(axis=1)
         if known[1:].all() and known.any():
-            motion = parameters[np.maximum(np.arange(n_volumes), known.argmax())]
+            motion = parameters
+            motion[0] = parameters[0 if known[0] else 1]  # some pipelines leave the first row empty
             fd_mm = framewise_displacement(motion)
     if FD_COLUMN in table and np.isfinite(given := columns([FD_COLUMN])[:, 0]).any():
         given[0] = np.nan_to_num(given[0])
         fd_mm = np.where(np.isfinite(given), given, np.inf if fd_mm is None else fd_mm)
     flags = columns([name for name in table if name.startswith("non_steady_state")])
-    return Confounds(motion, fd_mm, int(np.argmin((flags > 0).any(axis=1))))
+    first_steady = int(np.argmin((flags > 0).any(axis=1)))
+    return Confounds(motion, fd_mm, first_steady)

@@ -1,69 +1,91 @@
 """The input files of one verdict."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from bids_epiloc.errors import MissingInputError, NotBidsError
-from bids_epiloc.inputs.files import read_json
+from bids_epiloc.inputs import raw
+from bids_epiloc.inputs.files import is_there, read_json
+from bids_epiloc.inputs.misnamed import is_label, misnamed_participants
 from bids_epiloc.inputs.names import OUR_SPACE, is_adult_mni, session_stem
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """A BIDS dataset, raw or derived."""
+
     root: Path
-    description: dict[str, Any]
+    description: dict[str, object]
+    sources: tuple[Path, ...] = ()  # the datasets that it was derived from
 
     @classmethod
-    def open(cls, root: Path) -> "Dataset":
-        if not root.is_dir():
-            raise MissingInputError(f"{root} does not exist, or is not a folder. Check BIDS_DIR.")
-        path = root / "dataset_description.json"
-        if not (path.exists() or path.is_symlink()):
+    def open(cls, root: Path, raw_dir: Path | None = None) -> "Dataset":
+        """Check that a folder is a dataset, and find the raw one behind it unless `raw_dir` names that."""
+        if not (os.access(root, os.R_OK | os.X_OK) and root.is_dir()):
+            raise MissingInputError(f"{root} does not exist, or is not a folder that can be read. Check BIDS_DIR.")
+        if not is_there(root / raw.DESCRIPTION):
             inner = " Try its fmriprep folder." if (root / "fmriprep").is_dir() else ""
-            raise NotBidsError(f"{root} has no dataset_description.json, so it is not a BIDS dataset.{inner}")
-        dataset = cls(root.absolute(), read_json(path))
-        if not dataset.participants:
-            raise NotBidsError(f"{root} has no sub-* folders, so it is not a BIDS dataset. Check BIDS_DIR.")
-        return dataset
+            raise NotBidsError(f"{root} has no {raw.DESCRIPTION}, so it is not a BIDS dataset.{inner}")
+        root, description = root.absolute(), read_json(root / raw.DESCRIPTION)
+        if not cls(root, description).participants:
+            fix = " ".join(list(misnamed_participants(root).values())[:3]) or "Check BIDS_DIR."
+            raise NotBidsError(f"{root} has no sub-<label> folders, so it is not a BIDS dataset. {fix}")
+        sources = (raw.check_raw_dir(root, raw_dir),) if raw_dir else raw.find_raw(root, description)
+        return cls(root, description, sources)
 
     @property
     def participants(self) -> list[str]:
-        labels = (path.name[4:] for path in self.root.glob("sub-*") if path.is_dir())
-        return sorted(label for label in labels if label.isascii() and label.replace("+", "").isalnum())
+        """List the labels of the well-named participants."""
+        labels = (path.name.removeprefix("sub-") for path in self.root.glob("sub-*") if path.is_dir())
+        return sorted(filter(is_label, labels))
 
     @property
     def is_derivative(self) -> bool:
-        declared = str(self.description.get("DatasetType")).lower()
-        return declared == "derivative" or "PipelineDescription" in self.description
+        return raw.is_derivative(self.description)
 
     @property
     def roots(self) -> list[Path]:
-        """This dataset, then the raw one it came from: fMRIPrep copies neither ages nor lesion masks."""
-        above = [parent.parent for parent in list(self.root.parents)[:2] if parent.name == "derivatives"]
-        raw = [*above, self.root / "sourcedata" / "raw", self.root / "sourcedata"]
-        return [self.root, *(path for path in raw if (path / "dataset_description.json").exists())]
+        """List where to look for ages, lesion masks and events: in this dataset, then in its sources."""
+        return [self.root, *self.sources]
+
+    @property
+    def notes(self) -> list[str]:
+        """Warn if these are fMRIPrep's derivatives, or name their source, and no raw dataset was found."""
+        makers = str([self.description.get(key) for key in ("GeneratedBy", "PipelineDescription")]).lower()
+        links = raw.linked_places(self.description)
+        if self.sources or not (links or "fmriprep" in makers or "nibabies" in makers):
+            return []
+        return [
+            "The raw dataset behind these derivatives was not found, so its ages and lesion masks are not used. "
+            "Give it with --raw-dir; in a container, mount it too."
+        ]
 
     def uri(self, path: Path) -> str:
+        """Name one of this dataset's files as our derivatives refer to it."""
         return f"bids:source:{path.relative_to(self.root).as_posix()}"
 
 
 @dataclass(frozen=True)
 class RunFiles:
+    """The files of one run."""
+
     name: str  # the acquisition's entities: sub-01_task-rest_run-1
     bolds: tuple[Path, ...]  # one, or the echoes in order
     space: str | None  # None: the scanner's
     raw: bool = False
     mask: Path | None = None
     confounds: Path | None = None
+    child_space: str | None = None  # the children's template that this run, or a copy of it, is in
 
     @property
     def paths(self) -> list[Path]:
+        """List the files that the run's scan is made from."""
         return [path for path in (*self.bolds, self.mask, self.confounds) if path]
 
     @property
     def output_space(self) -> str:
-        """Adult MNI spaces are analysed as they are. Anything else is registered to the embedded template."""
+        """Name the space of the results: the run's if it is an adult MNI space, else the embedded template's."""
         return str(self.space) if is_adult_mni(self.space) else OUR_SPACE
 
 
@@ -87,6 +109,7 @@ class Session:
     label: str | None
     runs: tuple[RunFiles, ...]
     anatomy: dict[str | None, AnatomyFiles]  # by the session of the run
+    notes: tuple[str, ...] = ()  # what looks like a run or a T1w of theirs, and is not used
 
     @property
     def name(self) -> str:

@@ -14,18 +14,27 @@ log = logging.getLogger(__name__)
 DISCHARGE_TYPES = ("discharge", "ied", "spike")
 
 
+def _find_events(roots: Sequence[Path], run: str) -> Path | None:
+    """Find a run's events.tsv in the first dataset that has one."""
+    name = BidsName.parse(f"{run}_events.tsv")
+    assert name
+    folders = [f"{key}-{name.entities[key]}" for key in ("sub", "ses") if key in name.entities]
+    for root in roots:
+        for path in sorted(root.joinpath(*folders, "func").glob("sub-*_events.tsv")):
+            other = BidsName.parse(path.name)
+            if other and other.recording == name.recording:
+                return path
+    return None
+
+
 def read_discharges(
     roots: Sequence[Path], run: str, trial_types: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """Onsets and durations in seconds, or None if the run has none. Without a trial_type column, all rows count."""
-    name = BidsName.parse(f"{run}_events.tsv")
-    assert name
-    folder = Path(*(f"{key}-{name.entities[key]}" for key in ("sub", "ses") if key in name.entities), "func")
-    named = [
-        (BidsName.parse(path.name), path) for root in roots for path in sorted((root / folder).glob("sub-*_events.tsv"))
-    ]
-    path = next((path for other, path in named if other and other.recording == name.recording), None)
-    if path is None:
+    """Read a run's discharges as onsets and durations in seconds, or None if it has none.
+
+    Without a trial_type column, all rows count.
+    """
+    if (path := _find_events(roots, run)) is None:
         return None
     table = read_table(path, ["onset"])
     if "trial_type" in table:

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import nibabel as nib
 import numpy as np
@@ -22,12 +21,16 @@ from bids_epiloc.inputs.files import require
 MAX_VOLUMES = 5000
 MAX_VOXELS = 40_000_000  # a head at 0.7 mm
 DARK_SHARE = 0.2  # ours: with no mask, a voxel under this share of the median brightness is not brain
-_DAMAGE: tuple[Any, ...] = (  # isal's stubs do not type its error as a class
+MAX_VALUE = 1e15  # ours: no scanner writes more, and sums of squares of more would overflow float32
+VOXEL_RANGE_MM = (0.05, 50.0)
+MAX_OFFSET_MM = 10_000
+_DAMAGE: tuple[type[Exception], ...] = (
     OSError,
     EOFError,
     ValueError,
     zlib.error,
-    isal_zlib.error,
+    isal_zlib.error,  # type: ignore[assignment]  # its stubs do not type it as a class
+    OverflowError,
     ImageFileError,
     HeaderDataError,
 )
@@ -35,6 +38,7 @@ _DAMAGE: tuple[Any, ...] = (  # isal's stubs do not type its error as a class
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    """Turn what the libraries raise for a damaged file into one message."""
     try:
         yield
     except _DAMAGE as error:
@@ -57,12 +61,22 @@ def open_image(path: Path) -> nib.Nifti1Image:
             f"{path} has {finding}, so left cannot be told from right. "
             "Convert it again from the source, or set the orientation that you know to be true."
         )
+    voxel_mm = np.linalg.norm(image.affine[:3, :3], axis=0)
+    low, high = VOXEL_RANGE_MM
+    if voxel_mm.min() < low or voxel_mm.max() > high or np.abs(image.affine[:3, 3]).max() > MAX_OFFSET_MM:
+        size, origin = (", ".join(f"{mm:.3g}" for mm in values) for values in (voxel_mm, image.affine[:3, 3]))
+        raise DataError(f"{path} has voxels of ({size}) mm, from ({origin}) mm, which fit no head. Convert it again.")
+    if min(image.shape) < 1:
+        raise DataError(f"{path} holds no volumes: its header gives the shape {image.shape}. Convert it again.")
+    if image.get_data_dtype().kind not in "iuf":
+        raise DataError(f"{path} holds colours or complex numbers. Give the magnitude image.")
     if np.prod(image.shape[:3]) > MAX_VOXELS:
         raise DataError(f"{path} has over {MAX_VOXELS:,} voxels in a volume. Resample it to 1 mm or more.")
     return image
 
 
 def open_series(path: Path) -> nib.Nifti1Image:
+    """Read the header of a 4D image, and refuse one past the limit."""
     image = open_image(path)
     if image.ndim != 4:
         raise DataError(f"{path} has {image.ndim} dimensions, but a BOLD run has 4. Check the conversion.")
@@ -71,27 +85,34 @@ def open_series(path: Path) -> nib.Nifti1Image:
     return image
 
 
+def _as_float32(stored: np.ndarray) -> np.ndarray:
+    """Cast a volume, with NaN for values that are infinite or absurd, as some programs mark missing ones."""
+    if stored.dtype.kind == "f" and not -MAX_VALUE < stored.min() <= stored.max() < MAX_VALUE:
+        stored = np.where(np.abs(stored) < MAX_VALUE, stored, np.nan)
+    return np.asarray(stored, dtype=np.float32)
+
+
 def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """A 3D image and its affine. NaN is read as zero."""
+    """Read a 3D image and its affine. Missing values are read as zero."""
     image = open_image(path)
     if np.prod(image.shape[3:]) != 1:
         raise DataError(f"{path} has shape {image.shape}, but one volume is expected. Give a 3D image.")
     with _reading(path):
-        return np.nan_to_num(image.get_fdata(dtype=np.float32)).reshape(image.shape[:3]), image.affine
+        return np.nan_to_num(_as_float32(np.asarray(image.dataobj))).reshape(image.shape[:3]), image.affine
 
 
 def stream_volumes(path: Path) -> Iterator[np.ndarray]:
-    """Each volume of a series in turn, scaled, as float32, from one pass over the file."""
+    """Yield each volume of a series in turn, scaled, as float32, from one pass over the file."""
     image_class = type(open_series(path))
     with _reading(path), igzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
         proxy = image_class.from_stream(stream).dataobj
         for index in range(proxy.shape[3]):
-            yield np.asarray(proxy[..., index], dtype=np.float32)
+            yield _as_float32(proxy[..., index])
         stream.read(1)  # reaching the end makes gzip verify its checksum
 
 
 def _brain_in(first: np.ndarray, affine: np.ndarray, mask_path: Path | None) -> np.ndarray:
-    """Which stored voxels to use, flat in Fortran order."""
+    """Mark the stored voxels to use, flat in Fortran order."""
     usable = np.isfinite(first) & (first != 0)
     if mask_path is not None:
         mask, mask_affine = read_volume(mask_path)
@@ -101,7 +122,7 @@ def _brain_in(first: np.ndarray, affine: np.ndarray, mask_path: Path | None) -> 
 
 
 def read_on_grid(path: Path, mask_path: Path | None) -> tuple[np.ndarray, np.ndarray]:
-    """A series in template space as (volumes, voxels) on the analysis grid, with its mask.
+    """Read a series in template space as (volumes, voxels) on the analysis grid, with its mask.
 
     Voxels that are NaN, constant or dark are left out. Only one stored volume is in memory at a time.
     """
@@ -121,6 +142,7 @@ def read_on_grid(path: Path, mask_path: Path | None) -> tuple[np.ndarray, np.nda
 
 
 def keep_live_voxels(data: np.ndarray, voxels: np.ndarray, path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Drop the voxels that are missing, constant or dark, and give the mask of the rest."""
     with np.errstate(invalid="ignore"):
         mean, spread = data.mean(axis=0), np.ptp(data, axis=0)
     live = np.isfinite(mean) & (spread > 0)

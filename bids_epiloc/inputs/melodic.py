@@ -13,6 +13,7 @@ from bids_epiloc.inputs.tables import MAX_TABLE_BYTES
 
 
 def read_matrix(path: Path) -> np.ndarray:
+    """Read one of FSL's text files of numbers."""
     try:
         with warnings.catch_warnings(action="error"):
             return np.asarray_chkfinite(np.loadtxt(read_text(path, MAX_TABLE_BYTES).splitlines(), ndmin=2))
@@ -22,6 +23,8 @@ def read_matrix(path: Path) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class MelodicFolder:
+    """The images, time courses and motion of one run's ICA."""
+
     maps: Path
     mean: Path
     mask: Path | None
@@ -30,12 +33,12 @@ class MelodicFolder:
 
     @classmethod
     def open(cls, folder: Path, motion_path: Path | None) -> "MelodicFolder":
-        """`folder` is the one with melodic_IC, or the FEAT folder around it."""
+        """Check and read the folder with melodic_IC, or the FEAT folder around it."""
         inner = folder / "filtered_func_data.ica"
         folder = inner if inner.is_dir() else folder
 
         def image(name: str) -> Path | None:
-            return next((path for end in (".nii.gz", ".nii") if (path := folder / (name + end)).exists()), None)
+            return next(filter(Path.exists, [folder / f"{name}.nii.gz", folder / f"{name}.nii"]), None)
 
         maps, mean = image("melodic_IC"), image("mean")
         if not (maps and mean):
@@ -48,4 +51,6 @@ class MelodicFolder:
         motion = None if motion_path is None else read_matrix(motion_path)
         if motion is not None and motion.shape != (len(mixing), 6):
             raise DataError(f"{motion_path} must have 6 columns, as MCFLIRT writes them, and {len(mixing)} rows.")
-        return cls(maps, mean, image("mask"), mixing, None if motion is None else np.roll(motion, 3, axis=1))
+        if motion is not None:
+            motion = np.roll(motion, 3, axis=1)  # MCFLIRT puts the rotations first
+        return cls(maps, mean, image("mask"), mixing, motion)

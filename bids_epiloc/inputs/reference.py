@@ -12,7 +12,8 @@ from bids_epiloc.anatomy.atlas import LOBES
 from bids_epiloc.anatomy.warp import move
 from bids_epiloc.errors import DataError, UsageError
 from bids_epiloc.evaluation.outcomes import Truth
-from bids_epiloc.inputs.ages import age_column, parse_age
+from bids_epiloc.inputs.ages import AgeColumn, age_columns, describe_age_column
+from bids_epiloc.inputs.files import is_there
 from bids_epiloc.inputs.images import read_volume
 from bids_epiloc.inputs.tables import choice, column_name, label_of, read_table
 
@@ -23,7 +24,11 @@ COLUMNS = (
 
 
 def _spellings(**values: str) -> dict[str, str]:
-    return {"": ""} | {spelling: value for value, listed in values.items() for spelling in (value, *listed.split())}
+    """Map each value, and the other spellings that are listed for it, to the value. An empty cell stays empty."""
+    spellings = {"": ""}
+    for value, others in values.items():
+        spellings |= dict.fromkeys([value, *others.split()], value)
+    return spellings
 
 
 _GROUPS = _spellings(patient="patients epilepsy", control="controls healthy healthy_control hc")
@@ -40,6 +45,8 @@ _SEXES = _spellings(female="f woman w", male="m man", other="o")
 
 @dataclass(frozen=True, eq=False)
 class Entry:
+    """One row of the reference table."""
+
     participant: str
     session: str | None
     where: str
@@ -52,7 +59,7 @@ class Entry:
     source_participant: str  # whose scan a simulated participant was made from
 
     def truth(self) -> Truth:
-        """Reads the mask, if there is one."""
+        """Give what the row says of the focus, reading its mask if it has one."""
         if self.mask is None or self.group != "patient":
             return Truth(self.group, self.side, self.lobe, traits=self.traits)
         data, affine = read_volume(self.mask)
@@ -63,6 +70,7 @@ class Entry:
 
 
 def parse_renames(pairs: list[str]) -> dict[str, str]:
+    """Read the OURS=YOURS pairs of --reference-columns."""
     renames = dict(pair.partition("=")[::2] for pair in pairs)
     for ours, theirs in renames.items():
         if ours not in COLUMNS or not theirs:
@@ -70,7 +78,8 @@ def parse_renames(pairs: list[str]) -> dict[str, str]:
     return {ours: column_name(theirs) for ours, theirs in renames.items()}
 
 
-def _entry(row: dict[str, str], where: str, path: Path, age_unit: str) -> Entry:
+def _entry(row: dict[str, str], where: str, path: Path, age: AgeColumn) -> Entry:
+    """Read one row. A side such as Left-TLE gives the lobe too."""
     side, _, syndrome = re.sub(r"_(sided?|hemisphere)$", "", column_name(row["side"])).partition("_")
     if syndrome not in ("", *_SYNDROMES):
         side, syndrome = row["side"], ""
@@ -80,7 +89,7 @@ def _entry(row: dict[str, str], where: str, path: Path, age_unit: str) -> Entry:
     if not (participant := label_of(row["participant_id"], "sub")):
         raise DataError(f"{where} has no participant_id. Add it, or remove the row.")
     traits: dict[str, object] = {
-        "age": parse_age(row["age"], age_unit, where),
+        "age": age.years(row["age"], where),
         "sex": _SEXES.get(row["sex"].lower(), row["sex"].lower()),
         "outcome": " ".join(row["outcome"].lower().split()),
         "procedure": " ".join(row["procedure"].lower().split()),
@@ -100,15 +109,20 @@ def _entry(row: dict[str, str], where: str, path: Path, age_unit: str) -> Entry:
     )
 
 
+def _key(renames: Mapping[str, str]) -> list[str]:
+    return [renames.get("participant_id", "participant_id")]
+
+
 def read_reference(path: Path, renames: Mapping[str, str], required: bool) -> list[Entry] | None:
-    """None if the table does not say who is a patient, and need not."""
-    table = read_table(path, [renames.get("participant_id", "participant_id")])
+    """Read a reference table. None if it does not say who is a patient, and need not."""
+    table = read_table(path, _key(renames))
     if missing := [theirs for theirs in renames.values() if theirs not in table]:
         raise DataError(f"{path} has no column '{missing[0]}'. It has: {', '.join(table.columns)}.")
-    age, unit = age_column([renames["age"]] if "age" in renames else table.columns, path) or ("age", "years")
-    sources = (
-        {name: name for name in COLUMNS} | {"age": age, "sex": "sex" if "sex" in table else "gender"} | dict(renames)
-    )
+    sidecars = [path.with_suffix(".json")]
+    ages = [describe_age_column(renames["age"], sidecars)] if "age" in renames else age_columns(table.columns, sidecars)
+    age = ages[0] if ages else AgeColumn("age")
+    sources = {name: name for name in COLUMNS} | {"age": age.name, "sex": "sex" if "sex" in table else "gender"}
+    sources |= renames
     if sources["group"] not in table:
         if required or renames:
             raise DataError(f"{path} has no column 'group'. Add one, or name it: --reference-columns group=NAME.")
@@ -116,16 +130,22 @@ def read_reference(path: Path, renames: Mapping[str, str], required: bool) -> li
     rows = pd.DataFrame({ours: table.get(theirs, "") for ours, theirs in sources.items()})
     entries: dict[tuple[str, str | None], Entry] = {}
     for line, row in rows.to_dict("index").items():
-        entry = _entry(row, f"{path}, line {line}", path, unit)
+        entry = _entry(row, f"{path}, line {line}", path, age)
         if (first := entries.setdefault((entry.participant, entry.session), entry)) is not entry:
             raise DataError(f"{entry.where} repeats {row['participant_id']} from {first.where}. Keep one row.")
     return list(entries.values())
 
 
 def find_reference(roots: Sequence[Path], given: Path | None, pairs: list[str]) -> list[Entry] | None:
-    """The table that was given, or else the first participants.tsv."""
-    renames, usual = parse_renames(pairs), [root / "participants.tsv" for root in roots]
-    path = given or next((path for path in usual if path.exists() or path.is_symlink()), None)
-    if path is None and renames:
+    """Read the table that was given, or else the first participants.tsv that says who is a patient."""
+    renames = parse_renames(pairs)
+    if given:
+        return read_reference(given, renames, required=True)
+    tables = [root / "participants.tsv" for root in roots if is_there(root / "participants.tsv")]
+    if renames and not tables:
         raise UsageError("There is no participants.tsv for --reference-columns. Give a table with --reference.")
-    return read_reference(path, renames, given is not None) if path else None
+    needed = {renames.get("group", "group"), *renames.values()}
+    for path in tables:
+        if path == tables[-1] or needed <= set(read_table(path, _key(renames)).columns):
+            return read_reference(path, renames, required=False)
+    return None

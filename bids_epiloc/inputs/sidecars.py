@@ -1,8 +1,8 @@
 """A run's timing, from its JSON sidecars."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,12 +12,14 @@ from bids_epiloc.inputs.names import BidsName
 
 TR_RANGE_S = (0.05, 15.0)
 MAX_ECHO_TIME_S = 0.5
+Sidecar = Mapping[str, object]  # as the user wrote it; the functions below check each field that they read
 
 
-def metadata(root: Path, image: Path) -> dict[str, Any]:
-    """Only the sidecars that apply to this image are opened, the most general first."""
-    name, merged = BidsName.parse(image.name), {}
+def metadata(root: Path, image: Path) -> Sidecar:
+    """Merge the sidecars that apply to an image, the most general first. No other is opened."""
+    name = BidsName.parse(image.name)
     assert name is not None
+    merged: dict[str, object] = {}
     for folder in reversed(image.relative_to(root).parents):
         named = [(BidsName.parse(path.name), path) for path in (root / folder).glob(f"*{name.suffix}.json")]
         applying = [(len(own.entities), path) for own, path in named if own and own.applies_to(name)]
@@ -33,7 +35,8 @@ def _seconds(value: object) -> float:
         return math.nan
 
 
-def repetition_time(sidecar: dict[str, Any], image: Path) -> float:
+def repetition_time(sidecar: Sidecar, image: Path) -> float:
+    """Read the TR in seconds. It is never guessed."""
     if "RepetitionTime" not in sidecar:
         raise DataError(f"{image} has no RepetitionTime in any sidecar. Add it, in seconds, to its JSON file.")
     tr_s = _seconds(sidecar["RepetitionTime"])
@@ -45,15 +48,27 @@ def repetition_time(sidecar: dict[str, Any], image: Path) -> float:
     return tr_s
 
 
-def echo_time(sidecar: dict[str, Any], image: Path) -> float:
+def start_time(sidecar: Sidecar, image: Path) -> float:
+    """Read when the first volume was sampled, in seconds on the clock of the events.
+
+    Slice timing moves each volume to the middle of its acquisition, and fMRIPrep records that as StartTime.
+    """
+    start_s = _seconds(sidecar.get("StartTime", 0))
+    if not math.isfinite(start_s):
+        raise DataError(f"{image} has a StartTime of {sidecar['StartTime']!r} in its sidecar. Give it in seconds.")
+    return start_s
+
+
+def echo_time(sidecar: Sidecar, image: Path) -> float:
+    """Read the echo time in seconds."""
     echo_s = _seconds(sidecar.get("EchoTime"))
     if not 0 < echo_s < MAX_ECHO_TIME_S:
         raise DataError(f"{image} is one of several echoes, and needs an EchoTime in seconds in its sidecar.")
     return echo_s
 
 
-def slice_times(sidecar: dict[str, Any], image: Path, shape: tuple[int, ...], axis: int) -> np.ndarray | None:
-    """When each voxel was acquired, in seconds, shaped to broadcast over a volume. `axis` is the header's."""
+def slice_times(sidecar: Sidecar, image: Path, shape: tuple[int, ...], axis: int) -> np.ndarray | None:
+    """Read when each slice was acquired, in seconds, shaped to broadcast over a volume. `axis` is the header's."""
     if not sidecar.get("SliceTiming"):
         return None
     direction = str(sidecar.get("SliceEncodingDirection", "ijk"[axis])).lower()
@@ -69,4 +84,5 @@ def slice_times(sidecar: dict[str, Any], image: Path, shape: tuple[int, ...], ax
         )
     if not np.all((times >= 0) & (times <= repetition_time(sidecar, image))):
         raise DataError(f"{image} has a SliceTiming value outside its RepetitionTime. Give them in seconds.")
-    return (times[::-1] if "-" in direction else times).reshape([-1 if a == axis else 1 for a in range(3)])
+    in_stored_order = times[::-1] if direction.endswith("-") else times
+    return np.expand_dims(in_stored_order, [other for other in range(3) if other != axis])

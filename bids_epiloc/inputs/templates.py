@@ -6,7 +6,10 @@ from pathlib import Path
 from platformdirs import user_cache_dir
 
 from bids_epiloc.errors import DataError, MissingInputError, UsageError
+from bids_epiloc.inputs.ages import Age
+from bids_epiloc.inputs.queries import import_pybids
 
+ADULT_YEARS = 18
 # Each cohort's ages in years, from TemplateFlow's template_description.json.
 _INFANT_MONTHS = (0, 2, 5, 8, 11, 14, 17, 21, 27, 33, 44, 60)
 COHORTS = {
@@ -16,12 +19,12 @@ COHORTS = {
 
 
 def home() -> Path:
-    """Where the TemplateFlow client keeps its files. Importing the client itself would write there."""
+    """Find where the TemplateFlow client keeps its files. Importing the client itself would write there."""
     return Path(os.environ.get("TEMPLATEFLOW_HOME", user_cache_dir("templateflow")))
 
 
 def parse_template(text: str) -> str:
-    """MNIInfant, MNIInfant+2 or fMRIPrep's MNIInfant:cohort-2, in our one spelling."""
+    """Check a template's name, and spell fMRIPrep's MNIInfant:cohort-2 as MNIInfant+2."""
     name, _, cohort = text.replace(":cohort-", "+").replace("_cohort-", "+").partition("+")
     if name not in COHORTS or (cohort and cohort not in map(str, COHORTS[name])):
         known = " or ".join(f"{key} (cohorts 1 to {len(cohorts)})" for key, cohorts in COHORTS.items())
@@ -30,32 +33,58 @@ def parse_template(text: str) -> str:
 
 
 def with_cohort(template: str, age_years: float | None, who: str) -> str:
-    """The cohort that holds the age most snugly."""
+    """Add the cohort that holds the age most snugly, unless the template has one."""
     if "+" in template:
         return template
     if age_years is None:
         raise DataError(f"{who} has no age, so {template} has no cohort. Add the age, or use {template}+N.")
     holding = {n: ages for n, ages in COHORTS[template].items() if ages[0] <= age_years <= ages[1]}
     if not holding:
-        raise DataError(f"{who} is {age_years:g} years old, which no cohort of {template} holds. Change --template.")
+        raise DataError(
+            f"{who} is {age_years:g} years old, which no cohort of {template} holds. "
+            "Check the age's Units, or change --template."
+        )
     nearest = min(holding, key=lambda n: max(age_years - holding[n][0], holding[n][1] - age_years))
     return f"{template}+{nearest}"
 
 
 def ages_of(space: str) -> tuple[float, float]:
+    """Give the youngest and oldest age, in years, of a cohort or of a whole template."""
     name, _, cohort = space.partition("+")
     cohorts = COHORTS[name]
     everyone = (min(low for low, _ in cohorts.values()), max(high for _, high in cohorts.values()))
     return cohorts.get(int(cohort), everyone) if cohort.isdigit() else everyone
 
 
+def age_in_template(age: Age, space: str | None) -> Age:
+    """Let a children's template outrank a table whose age it cannot hold, and stand in where there is none."""
+    if space is None:
+        return age
+    youngest, oldest = ages_of(space)
+    if age.years is None:
+        return Age(
+            youngest, (*age.notes, f"No age was found, so the youngest of {space} was taken: {youngest:.3g} years.")
+        )
+    oldest_of_any_cohort = ages_of(space.partition("+")[0])[1]
+    if age.years <= oldest or age.years < min(oldest_of_any_cohort, ADULT_YEARS):
+        return age
+    fits_as_months = space.startswith("MNIInfant") and youngest <= age.years / 12 <= oldest  # as NiBabies reads it
+    years = round(age.years / 12 if fits_as_months else youngest, 3)
+    note = (
+        f"The tables give an age of {age.years:g} years, but the scan is in the children's template {space}, "
+        f"so {years:g} years was taken. Check the age and its Units; for an adult, choose an adult --space."
+    )
+    return Age(years, (*age.notes, note))
+
+
 def template_files(space: str) -> tuple[Path, Path]:
-    """The T1w and its brain mask. The client leaves empty files for what it has not fetched."""
+    """Find the T1w and its brain mask. The client leaves empty files for what it has not fetched."""
     name, _, cohort = space.partition("+")
     folder = home() / f"tpl-{name}" / f"cohort-{cohort}"
     found = []
     for ending in ("_T1w.nii.gz", "_desc-brain_mask.nii.gz"):
-        paths = [path for path in sorted(folder.glob(f"tpl-*{ending}")) if path.exists() and path.stat().st_size]
+        listed = sorted(folder.glob(f"tpl-*{ending}")) if os.access(folder, os.R_OK | os.X_OK) else []
+        paths = [path for path in listed if os.access(path, os.R_OK) and path.stat().st_size]
         if not paths:
             raise MissingInputError(
                 f"The template {space} is not in the TemplateFlow folder {home()}. On a machine with a network, "
@@ -77,8 +106,10 @@ def fetch(template: str) -> list[str]:
 
 
 def _download(space: str) -> None:
+    """Fetch one cohort's T1w and brain mask through the TemplateFlow client."""
     name, _, cohort = space.partition("+")
     try:
+        import_pybids()  # before the client does
         from templateflow import api
 
         for query in ({"suffix": "T1w", "desc": None}, {"suffix": "mask", "desc": "brain"}):
