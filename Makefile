@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint models locks
+.PHONY: demo test lint models locks schema
 
 demo: .venv/core
 	$(BIN)/epiloc demo demo
@@ -39,3 +39,6 @@ LOCK := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.1
 locks: .venv/lint
 	$(LOCK) --extra dask pyproject.toml -o docker/requirements.txt
 	echo hatchling | $(LOCK) - -o docker/build-requirements.txt
+
+schema: .venv/core
+	$(BIN)/python -c 'from bids_epiloc.derivatives.verdicts import verdict_schema; print(verdict_schema(), end="")' >docs/verdict.schema.json

@@ -18,16 +18,15 @@ from threadpoolctl import threadpool_limits
 from bids_epiloc.evaluation import components
 from bids_epiloc.evaluation.rates import exact_interval, interval_over_people
 from bids_epiloc.inputs.selection import Filters
-from bids_epiloc.methods.epiloc import find_copies
-from bids_epiloc.methods.findings import Findings
 from bids_epiloc.methods.model import Model
-from bids_epiloc.methods.registry import METHODS
+from bids_epiloc.methods.registry import method_named
 from bids_epiloc.simulation.controls import Person, find_people
 from bids_epiloc.training import planting, testing, train, validation
 from bids_epiloc.training.examples import Example
-from bids_epiloc.training.request import Effort, Search, Training
+from bids_epiloc.training.request import CnnSearch, Training, Workers
+from bids_epiloc.training.trainer import trainer_for
 
-REDUCED_SEARCH = Search(trials=3, max_epochs=9, max_filters=32)
+REDUCED_SEARCH = CnnSearch(trials=3, max_epochs=9, max_filters=32)
 Models = dict[str, dict[str, dict[str, Model]]]  # by method, then by the person left out
 
 
@@ -42,33 +41,26 @@ def alarms(cases: pd.DataFrame) -> str:
 
 
 def fit_without_each(people: list[Person], request: Training) -> dict[str, dict[str, Model]]:
-    return train.left_out(request, train.planted_examples(people, request))
-
-
-def with_components(sources: Example, whole: Example) -> Example:
-    """A case as `epiloc` sees it in the app: its sources, and the whole-brain components beside them."""
-    runs = []
-    for own, courses, other, mixing in zip(sources.runs, sources.series, whole.runs, whole.series, strict=True):
-        copies = find_copies(other.places, mixing, own.places, courses)
-        table = pd.concat([own.table, other.table.assign(copy_of=copies)])
-        runs.append(Findings(own.run, table, own.places | other.places))
-    return replace(sources, runs=runs)
+    trainer = trainer_for(request)
+    return train.left_out(trainer, trainer.planted_examples(people))
 
 
 def outcomes(name: str, models: Models, cases: list[Example]) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
-    results = [validation.try_on(METHODS[name](models[name][case.person]), case) for case in cases]
-    return pd.DataFrame([outcome for outcome, _ in results]), [table for _, table in results]
+    method, trials = method_named(name), []
+    for case in cases:
+        own = models[name][case.person]
+        measured = trainer_for(Training(name)).measured_with(own, case) if method.model_kinds else case
+        trials.append(validation.try_on(method(own), measured))
+    return pd.DataFrame([trial.outcome for trial in trials]), [trial.components for trial in trials]
 
 
-def main_cohort(people: list[Person], models: Models, args: argparse.Namespace, effort: Effort) -> None:
+def main_cohort(people: list[Person], models: Models, args: argparse.Namespace, workers: Workers) -> None:
     indices = range(testing.FIRST_PATIENT + -(-args.patients // len(people)))
-    sources = planting.draw(testing.source_case, people, indices, effort, args.draw)
-    whole = planting.draw(testing.component_case, people, indices, effort, args.draw)
-    ceiling = planting.draw(conditions.ceiling, people, indices[testing.FIRST_PATIENT :], effort, args.draw)
+    cases = planting.draw(testing.test_case, people, indices, workers, args.draw, tuple(map(method_named, models)))
+    ceiling = planting.draw(conditions.ceiling, people, indices[testing.FIRST_PATIENT :], workers, args.draw)
     kind = np.tile(np.minimum(indices, testing.FIRST_PATIENT), len(people))
     ordinary, headline, by_component, patients = kind == testing.FIRST_PATIENT, {}, {}, {}
     for name in models:
-        cases = list(map(with_components, sources, whole)) if name == "epiloc" else whole
         table, classes = outcomes(name, models, cases)
         patients[name] = own = table[ordinary].reset_index(drop=True)
         obvious, runs = table[kind == testing.OBVIOUS_PATIENT][["correct", "listed"]].sum(), own["runs"].sum()
@@ -83,6 +75,8 @@ def main_cohort(people: list[Person], models: Models, args: argparse.Namespace, 
         rows = pd.concat([part for part, used in zip(classes, ordinary, strict=True) if used]).filter(
             regex="^ica_", axis=0
         )
+        if rows.empty:  # alone, `epiloc` is measured without the whole-brain ICA
+            continue
         scores = components.score_objective(rows, "SOZ")
         by_component[f"`{name}`"] = {metric: f"{scores[metric]:.1%}" for metric in components.METRICS} | {
             "ROC area": f"{components.roc(rows)['Area']:.2f}",
@@ -95,7 +89,7 @@ def main_cohort(people: list[Person], models: Models, args: argparse.Namespace, 
     }
     show(f"{ordinary.sum()} planted patients", headline)
     show("Whole-brain components of those patients: epileptic against the rest", by_component)
-    breakdowns(patients, [case for case, used in zip(sources, ordinary, strict=True) if used])
+    breakdowns(patients, [case for case, used in zip(cases, ordinary, strict=True) if used])
 
 
 def breakdowns(patients: dict[str, pd.DataFrame], cases: list[Example]) -> None:
@@ -138,14 +132,14 @@ def breakdowns(patients: dict[str, pd.DataFrame], cases: list[Example]) -> None:
     show("Where `epiloc` loses the rest", {"Patients": pd.Series(cause).value_counts().to_dict()})
 
 
-def other_conditions(people: list[Person], models: Models, draw: int, effort: Effort) -> None:
+def other_conditions(people: list[Person], models: Models, draw: int, workers: Workers) -> None:
     groups = {
-        name: planting.draw(conditions.protocol_case, people, range(9), effort, draw, name)
+        name: planting.draw(conditions.protocol_case, people, range(9), workers, draw, name)
         for name in conditions.PROTOCOLS
     }
-    groups["a cavity, and no focus"] = planting.draw(conditions.cavity_case, people, range(8), effort, draw)
+    groups["a cavity, and no focus"] = planting.draw(conditions.cavity_case, people, range(8), workers, draw)
     for name in conditions.SYNTHETIC:
-        groups[f"synthetic, {name}"] = planting.draw(conditions.synthetic_case, people, range(3), effort, draw, name)
+        groups[f"synthetic, {name}"] = planting.draw(conditions.synthetic_case, people, range(3), workers, draw, name)
     rows = {}
     for name, cases in groups.items():
         table = outcomes("epiloc", models, [case for case in cases if case])[0]
@@ -155,7 +149,7 @@ def other_conditions(people: list[Person], models: Models, draw: int, effort: Ef
             "False alarms": f"{controls['false_alarm'].sum()} of {len(controls)}"
         }
     show("`epiloc` under other protocols", rows)
-    seeded = [planting.draw(conditions.reseeded_case, people, range(2, 5), effort, draw, seed) for seed in (1, 2)]
+    seeded = [planting.draw(conditions.reseeded_case, people, range(2, 5), workers, draw, seed) for seed in (1, 2)]
     first, second = (outcomes("epiloc", models, cases)[0][["verdict", "best_score"]] for cases in seeded)
     changed = (first != second).any(axis=1)
     print(f"\nAnother seed changed the verdict or its score in {changed.sum()} of {len(changed)} patients.")
@@ -175,7 +169,7 @@ def main() -> None:
     args = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     threadpool_limits(1)
-    effort, people = Effort(args.nprocs, args.cache), find_people(args.dataset, Filters())
+    workers, people = Workers(args.nprocs, args.cache), find_people(args.dataset, Filters())
     base = Training(
         "",
         None,
@@ -183,16 +177,16 @@ def main() -> None:
         [args.labels] if args.labels else [],
         kernels=["linear"],
         search=REDUCED_SEARCH,
-        effort=effort,
+        workers=workers,
     )
     fit = joblib.Memory(args.cache, verbose=0).cache(fit_without_each)
-    stages = fit(people, replace(base, method="hunyadi"))
-    ours = fit(people, replace(base, method="epiloc", labels=[]))
+    stages = fit(people, replace(base, kind="hunyadi"))
+    ours = fit(people, replace(base, kind="epiloc", labels=[]))
     models: Models = {"epiloc": {person: stages[person] | own for person, own in ours.items()}}
     for name in args.method:
-        models[name] = {person: {} for person in ours} if name == "epik" else fit(people, replace(base, method=name))
-    main_cohort(people, models, args, effort)
-    other_conditions(people, models, args.draw, effort)
+        models[name] = {person: {} for person in ours} if name == "epik" else fit(people, replace(base, kind=name))
+    main_cohort(people, models, args, workers)
+    other_conditions(people, models, args.draw, workers)
 
 
 if __name__ == "__main__":

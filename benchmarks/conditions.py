@@ -8,8 +8,7 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.resample import resampling_matrix
 from bids_epiloc.anatomy.warp import move
 from bids_epiloc.evaluation.outcomes import NEAR_MM, distance_mm
-from bids_epiloc.methods.epiloc import measure_sources
-from bids_epiloc.methods.findings import Findings, places_of
+from bids_epiloc.methods.epiloc import Epiloc
 from bids_epiloc.preprocess.clean import clean, smooth
 from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import Settings
@@ -20,10 +19,14 @@ from bids_epiloc.simulation.focus import draw_dose
 from bids_epiloc.simulation.synthetic import synthetic_scan
 from bids_epiloc.training import glm
 from bids_epiloc.training.examples import Example
-from bids_epiloc.training.testing import draw_case, measure_case_sources
+from bids_epiloc.training.testing import draw_case, measure_test
 
 PROTOCOLS = ("as scanned", "3 minutes", "TR of 3 s", "smoothed by 6 mm", "2 mm voxels", "4 mm voxels")
 SYNTHETIC = {"five runs of 3 minutes": (5, 90, 2.0), "TR of 0.7 s": (1, 430, 0.7), "30 minutes": (1, 900, 2.0)}
+
+
+def measure_case_sources(person: str, runs: list[PlantedRun]) -> Example:
+    return measure_test(person, runs, [Epiloc])
 
 
 def ceiling(person: Person, index: int, draw: int) -> dict[str, bool]:
@@ -83,8 +86,4 @@ def synthetic_case(person: Person, index: int, draw: int, protocol: str) -> Exam
 
 def reseeded_case(person: Person, index: int, draw: int, seed: int) -> Example:
     """A patient of the main cohort, measured with a seed."""
-    measured = [measure_sources(run.scan, seed) for run in draw_case(person, index, draw)]
-    runs = [
-        Findings(f"run-{n}", table.assign(label="other"), places_of(own)) for n, (table, own) in enumerate(measured)
-    ]
-    return Example(person.label, runs)
+    return measure_test(person.label, draw_case(person, index, draw), [Epiloc], seed)

@@ -18,7 +18,7 @@ def baseline(bold: Path, mask: Path, tr_s: float, maps: Path) -> None:
 
 def ours(bold: Path, mask: Path, tr_s: float, maps: Path) -> None:
     """The order is estimated, and the maps get their z-scores and thresholds, as in the app."""
-    from bids_epiloc.derivatives.results import write_series
+    from bids_epiloc.derivatives.images import write_series
     from bids_epiloc.ica.decomposition import decompose
     from bids_epiloc.preprocess.clean import clean
     from bids_epiloc.settings import Settings

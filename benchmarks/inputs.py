@@ -10,7 +10,7 @@ from isal import igzip
 from scipy import ndimage
 
 from bids_epiloc.anatomy import grid
-from bids_epiloc.derivatives.results import as_image, write_image
+from bids_epiloc.derivatives.images import as_image, write_image
 from bids_epiloc.inputs.files import write_json
 from bids_epiloc.simulation.synthetic import synthetic_scan
 

@@ -46,3 +46,14 @@ def optional_module(name: str, extra: str) -> ModuleType:
         raise UsageError(
             f"This needs {error.name}. In a clone of bids_epiloc, run: pip install '.[{extra}]'"
         ) from error
+
+
+def as_user_error(error: BaseException) -> EpilocError:
+    """Put any error into words that a user can act on."""
+    if isinstance(error, EpilocError):
+        return error
+    if isinstance(error, MemoryError):
+        return EpilocError("There was not enough memory. Ask for more, or use fewer processes (--nprocs).")
+    if isinstance(error, OSError) and error.filename:
+        return DataError(f"{error.filename} cannot be read ({error.strerror}). Check that file and its permissions.")
+    return EpilocError(f"An unexpected {type(error).__name__} ({error}). Run again with -v, and report it.")

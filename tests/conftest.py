@@ -56,7 +56,7 @@ def own_study(study, tmp_path):
 
 @pytest.fixture
 def no_ica(study, monkeypatch):
-    monkeypatch.setattr("bids_epiloc.workflow.run.decompose", lambda *_: pytest.fail("the ICA was repeated"))
+    monkeypatch.setattr("bids_epiloc.methods.evidence.decompose", lambda *_: pytest.fail("the ICA was repeated"))
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,7 @@ import pytest
 from bids_epiloc.anatomy import grid
 from bids_epiloc.cli import app as app_cli
 from bids_epiloc.cli import tools as tools_cli
-from bids_epiloc.derivatives.results import write_image
+from bids_epiloc.derivatives.images import write_image
 from bids_epiloc.simulation.synthetic import synthetic_scan
 
 SHARED = Path(os.environ.get("EPILOC_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))

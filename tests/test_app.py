@@ -31,13 +31,7 @@ from support import (
 )
 
 from bids_epiloc.anatomy import grid
-from bids_epiloc.cli.arguments import METHOD_NAMES
-from bids_epiloc.derivatives.models import SHIPPED
-from bids_epiloc.methods.registry import METHODS
-
-
-def test_the_command_line_knows_every_method():
-    assert tuple(METHODS) == METHOD_NAMES
+from bids_epiloc.methods.model import SHIPPED
 
 
 def test_verdicts_and_their_files(study):

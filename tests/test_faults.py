@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from support import add_run, app, contents, dataset, read_json, verdict, write
 
-from bids_epiloc.derivatives import results
-from bids_epiloc.derivatives.models import SHIPPED
+from bids_epiloc.derivatives import decompositions
 from bids_epiloc.inputs.images import read_volume, stream_volumes
+from bids_epiloc.methods.model import SHIPPED
 
 
 def small(**forms):
@@ -142,8 +142,19 @@ def test_a_full_disk_leaves_the_earlier_results_and_a_rerun_finishes(own_study, 
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(results, "write_series", full)
+        patch.setattr(decompositions, "write_series", full)
         assert "No space left" in app(*words, expect=73).errors[0]
     assert contents(out) == before and not list(out.rglob(".staging*"))
     app(*words)
     assert verdict(out, "sub-02")["Settings"]["random_seed"] == 1
+
+
+def test_a_failure_to_read_is_not_called_a_failure_to_write(tmp_path, monkeypatch):
+    bold = add_run(dataset(tmp_path / "data"), small())
+
+    def unreadable(*_):
+        raise OSError(errno.EIO, "Input/output error", str(bold))
+
+    monkeypatch.setattr("bids_epiloc.workflow.loading.read_preprocessed", unreadable)
+    (error,) = app(tmp_path / "data", tmp_path / "out", "participant", expect=65).errors
+    assert f"{bold.name} cannot be read" in error and verdict(tmp_path / "out")["Verdict"] == "failed"

@@ -15,8 +15,8 @@ from bids_epiloc.features import activelets, slices, sparsity, spatial, temporal
 from bids_epiloc.features.artefact import artefact_features
 from bids_epiloc.features.focality import FEATURES, focality_features
 from bids_epiloc.ica import regional
-from bids_epiloc.ica.decomposition import Decomposition
-from bids_epiloc.methods.epiloc import measure_sources
+from bids_epiloc.ica.components import Decomposition
+from bids_epiloc.methods.regional_search import find_sources
 from bids_epiloc.preprocess.clean import clean
 from bids_epiloc.settings import Settings
 
@@ -177,9 +177,9 @@ def test_time_course_measures_ignore_scale_offset_and_sign(seed):
 
 def test_source_features_ignore_the_scanners_scale_the_responses_sign_and_the_side():
     scan, names = sick(), [name for name in FEATURES if name not in ("network", "far_coupling")]
-    plain = measure_sources(scan, None)[0][names].iloc[0]
+    plain = find_sources(scan, None)[1][names].iloc[0]
     flipped = replace(scan, data=(2 * scan.baseline - scan.data) * np.float32(37))
-    assert measure_sources(flipped, None)[0][names].iloc[0].to_dict() == pytest.approx(plain.to_dict(), abs=2e-3)
-    table, sources = measure_sources(replace(scan, data=scan.data[:, grid.mirror_columns(MASK)]), None)
-    assert near(sources.record["Peaks"][0], (51, -21, -12))
+    assert find_sources(flipped, None)[1][names].iloc[0].to_dict() == pytest.approx(plain.to_dict(), abs=2e-3)
+    sources, table = find_sources(replace(scan, data=scan.data[:, grid.mirror_columns(MASK)]), None)
+    assert near(grid.world(sources.peaks[0]), (51, -21, -12))
     assert table[names].iloc[0].to_dict() == pytest.approx(plain.to_dict(), abs=0.06)

@@ -25,8 +25,8 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.anatomy.resample import to_grid
 from bids_epiloc.anatomy.warp import Projection, Volume, Warp, grid_points
-from bids_epiloc.derivatives.models import SHIPPED
-from bids_epiloc.inputs.images import read_on_grid
+from bids_epiloc.inputs.on_grid import read_on_grid
+from bids_epiloc.methods.model import SHIPPED
 
 
 @pytest.mark.parametrize("seed", range(8))

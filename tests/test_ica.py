@@ -26,7 +26,7 @@ def phantom():
 
 def test_planted_sources_come_back_with_their_number_and_sign(phantom):
     ica = decompose(phantom[0], None, 0)
-    assert 15 <= len(ica.maps) <= 18 and ica.record["Converged"]
+    assert 15 <= len(ica.maps) <= 18 and ica.fit.converged
     assert correlations(phantom[1], ica.mixing).max(axis=1).min() > 0.9
     assert ica.mixing.std(axis=0) == pytest.approx(1, abs=1e-4)
 
@@ -37,8 +37,8 @@ def test_the_same_seed_gives_the_same_result(phantom):
 
 def test_the_order_is_bounded_and_a_failure_to_converge_is_recorded(phantom, monkeypatch):
     monkeypatch.setattr(fastica, "MAX_ITERATIONS", 1)
-    record = decompose(phantom[0], 500, 0).record
-    assert (record["Order"], record["Converged"], record["Attempts"]) == (92, False, fastica.MAX_ATTEMPTS)
+    ica = decompose(phantom[0], 500, 0)
+    assert (len(ica.maps), ica.fit.converged, ica.fit.attempts) == (92, False, fastica.MAX_ATTEMPTS)
 
 
 def test_the_mixture_finds_the_background_and_the_tail():
@@ -56,7 +56,7 @@ def test_order_and_time_courses_follow_melodic():
         first, second = (np.loadtxt(SHARED / f"melodic/sub-{person.label}_run-1/mix_seed{n}.txt") for n in (1, 2))
         repeatable = first[:, np.abs(correlations(first, second)).max(axis=1) > 0.95]
         ica = decompose(run, first.shape[1], 0)
-        ratios.append(ica.record["EstimatedOrder"] / first.shape[1])
+        ratios.append(ica.fit.estimated_order / first.shape[1])
         medians.append(np.median(np.abs(correlations(repeatable, ica.mixing)).max(axis=1)))
     print("Order over MELODIC's:", np.round(ratios, 2), "Median |r|:", np.round(medians, 3))
     assert len(ratios) == 5 and np.sum(np.abs(np.subtract(ratios, 1)) <= 0.3) >= 4

@@ -54,6 +54,13 @@ def test_a_fix_file_replaces_the_noise_stage_and_copies_are_refused(exported, tm
     assert "other runs" in tool("classify", folders[0], "--tr", 2, "-o", tmp_path / "out", expect=64).err
 
 
+def test_classify_leaves_an_outputs_provenance_alone(exported, own_study):
+    _, out = own_study
+    before = (out / "dataset_description.json").read_text()
+    tool("classify", folder_of(exported, 1), "--tr", 2, "-o", out, "--participant-label", "new")
+    assert "DatasetLinks" in before and (out / "dataset_description.json").read_text() == before
+
+
 @needs_data
 def test_melodics_components_get_the_class_of_ours(real_output, tmp_path):
     tool("classify", REAL, "--tr", 2, "-o", tmp_path)

@@ -2,8 +2,30 @@
 
 import shutil
 
+import nibabel as nib
 import pytest
-from support import METHODS, TRAINING, app, assert_valid_bids, read_json, read_tsv, tool, verdict, write
+from support import (
+    LEFT,
+    METHODS,
+    MNI,
+    TRAINING,
+    add_run,
+    app,
+    assert_valid_bids,
+    ball,
+    dataset,
+    healthy,
+    points_of,
+    read_json,
+    read_tsv,
+    tool,
+    verdict,
+    write,
+)
+
+from bids_epiloc.anatomy import grid
+from bids_epiloc.inputs.selection import Filters
+from bids_epiloc.simulation.controls import find_people, scans_of
 
 
 def train(site, method, model, *options, labels="events.tsv", expect=0):
@@ -72,6 +94,20 @@ def test_epiloc_learns_from_controls_alone(tmp_path):
     card = read_json(tmp_path / "m")["Card"]
     assert card["Planted"] and len(card["Participants"]) == 3
     assert [card["Figures"][key] for key in ("Patients", "Misleading", "Controls", "FalseAlarms")] == [3, 0, 3, 0]
+
+
+def test_training_takes_controls_as_the_app_does(tmp_path):
+    data = dataset(tmp_path / "data")
+    for run in (1, 2):
+        add_run(data, healthy(), f"sub-01_task-rest_run-{run}")
+    mask = ball(points_of(grid.SHAPE, grid.AFFINE), LEFT) > 0.5
+    write(
+        data / f"sub-01/anat/sub-01_space-{MNI}_label-lesion_roi.nii.gz",
+        nib.Nifti1Image(mask.astype("u1"), grid.AFFINE),
+    )
+    (person,) = find_people(data, Filters())
+    (scan,) = scans_of(person).values()  # the second run is a copy
+    assert scan.damaged[mask].all()
 
 
 def test_labels_of_one_class_or_of_two_people_are_refused(site, tmp_path):

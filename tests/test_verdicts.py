@@ -1,11 +1,14 @@
 """From classified components to a verdict, and from verdicts to outcomes."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 from support import LEFT, ball
 
+from bids_epiloc.analysis.recording import location_of
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.anatomy.warp import grid_points
@@ -14,7 +17,7 @@ from bids_epiloc.evaluation.outcomes import Truth, judge, performance
 from bids_epiloc.features.focality import FEATURES
 from bids_epiloc.methods import classifiers, epik, lssvm, weighing
 from bids_epiloc.methods.concordance import concordance, read_selections
-from bids_epiloc.methods.findings import Findings, Place
+from bids_epiloc.methods.findings import Findings, Outline, Place
 
 RIGHT, FRONTAL, OUTSIDE = (51, -21, -12), (-39, 30, 27), (72, 66, -48)
 
@@ -25,6 +28,10 @@ def place(centre, clusters=1):
     )
 
 
+def findings_of(run, table, places, kind="ica"):
+    return Findings(run, {kind: table}, {kind: Outline("id", places, np.zeros((9, len(places))))})
+
+
 def runs_with(*selections):
     """A run for each selection, or for None."""
     runs, normal = [], place((9, -81, 9))
@@ -32,7 +39,7 @@ def runs_with(*selections):
         table = pd.DataFrame(
             {"class": ["soz" if chosen else "rsn"], "score": [1.0 if chosen else -1.0], "reason": ""}, ["ica_001"]
         )
-        runs.append(Findings(f"run-{number}", table, {"ica_001": chosen or normal}))
+        runs.append(findings_of(f"run-{number}", table, {"ica_001": chosen or normal}))
     return runs
 
 
@@ -42,9 +49,8 @@ def conclude(runs):
 
 def as_file(*selections):
     conclusion = conclude(runs_with(*selections))
-    cluster = conclusion.candidates[0].cluster
-    focus = {"Side": cluster.side, "Lobe": cluster.lobe, "PeakMNI": cluster.peak_mm}
-    return {"Verdict": conclusion.verdict, "Focus": focus, "Runs": [{"Used": True}] * len(selections)}
+    focus = location_of(conclusion.candidates[0].cluster) if conclusion.verdict == "localized" else None
+    return SimpleNamespace(verdict=conclusion.verdict, focus=focus, runs=[SimpleNamespace(used=True)] * len(selections))
 
 
 def test_the_papers_table_1_gives_its_outcomes():
@@ -76,7 +82,12 @@ def test_the_papers_table_1_gives_its_outcomes():
 def test_concordance_counts_the_largest_set_of_agreeing_runs():
     runs = runs_with(place(RIGHT), place(LEFT), None, place(LEFT), place(LEFT))
     found = concordance(runs, conclude(runs).selected)
-    assert (found.used, found.selecting, found.agreeing, found.dice) == (5, 4, ("run-1", "run-3", "run-4"), 1)
+    assert (found.runs_used, found.runs_selected, found.runs_agreeing, found.dice) == (
+        5,
+        4,
+        ("run-1", "run-3", "run-4"),
+        1,
+    )
 
 
 def test_near_places_on_opposite_sides_are_not_one():
@@ -100,7 +111,7 @@ def test_the_most_exact_level_decides(truth, outcome, reading):
 
 
 def test_those_who_were_not_assessed_are_never_true_negatives():
-    verdicts = [None, {"Verdict": "failed"}, {"Verdict": "unassessable"}]
+    verdicts = [None, SimpleNamespace(verdict="failed"), SimpleNamespace(verdict="unassessable")]
     summary = performance([judge(v, truth) for v in verdicts for truth in (Truth("control"), Truth("patient", "left"))])
     assert summary["Excluded"] == {"not run": 2, "failed": 2, "unassessable": 2}
     assert (summary["Specificity"], summary["Sensitivity"], summary["SensitivityWithUnassessable"]) == (None, None, 0)
@@ -114,10 +125,9 @@ def conclusion_of(*runs):
     for number, sources in enumerate(runs):
         names, scores = [f"epiloc_{i}" for i in range(len(sources))], [model.threshold + score for _, score in sources]
         table = pd.DataFrame({"score": scores, "segment": 1, "rejected": 0, **dict.fromkeys(FEATURES, 0.0)}, names)
-        findings.append(
-            Findings(f"run-{number}", table, {n: place(c) for n, (c, _) in zip(names, sources, strict=True)})
-        )
-    return weighing.conclude(findings, model, 5)
+        places = {name: place(centre) for name, (centre, _) in zip(names, sources, strict=True)}
+        findings.append(findings_of(f"run-{number}", table, places, "epiloc"))
+    return weighing.conclude(weighing.searches_in(findings), model, 5)
 
 
 def weighed(*runs):

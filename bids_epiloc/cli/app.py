@@ -8,25 +8,26 @@ from pathlib import Path
 
 from bids_epiloc import RESEARCH_NOTICE
 from bids_epiloc.cli import arguments
-from bids_epiloc.cli.arguments import METHOD_NAMES, Bounded, Parser, add_many
-from bids_epiloc.settings import Settings
+from bids_epiloc.cli.arguments import Bounded, Parser, add_many
+from bids_epiloc.errors import UsageError
+from bids_epiloc.settings import LIMITS, Settings
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("analysis settings")
-    for flag, name, kind, metavar, text in (
-        ("--n-components", "n_components", Bounded(int, 2, 500), "N", "of the whole-brain ICA; default: estimated"),
-        ("--smoothing-fwhm", "smoothing_fwhm_mm", Bounded(float, 0, 20), "MM", "for the whole-brain ICA"),
-        ("--high-pass", "high_pass_hz", Bounded(float, 0, 0.05), "HZ", "for the whole-brain ICA"),
-        ("--dummy-scans", "dummy_scans", Bounded(int, 0), "N", "leading volumes to drop; default: detected"),
-        ("--max-volumes", "max_volumes", Bounded(int, 1), "N", "volumes to keep after those; default: all"),
-        ("--random-seed", "random_seed", Bounded(int, 0), "N", "the same seed gives the same result"),
-        ("--fd-threshold", "fd_threshold_mm", Bounded(float, 0.01), "MM", "a usable volume moved less than this"),
-        ("--min-minutes", "min_minutes", Bounded(float, 0), "MIN", "of usable volumes that a run needs"),
+    for flag, name, metavar, text in (
+        ("--n-components", "n_components", "N", "of the whole-brain ICA; default: estimated"),
+        ("--smoothing-fwhm", "smoothing_fwhm_mm", "MM", "for the whole-brain ICA"),
+        ("--high-pass", "high_pass_hz", "HZ", "for the whole-brain ICA"),
+        ("--dummy-scans", "dummy_scans", "N", "leading volumes to drop; default: detected"),
+        ("--max-volumes", "max_volumes", "N", "volumes to keep after those; default: all"),
+        ("--random-seed", "random_seed", "N", "the same seed gives the same result"),
+        ("--fd-threshold", "fd_threshold_mm", "MM", "a usable volume moved less than this"),
+        ("--min-minutes", "min_minutes", "MIN", "of usable volumes that a run needs"),
     ):
         default = getattr(Settings(), name)
         text += "" if default is None else f"; default: {default:g}"
-        group.add_argument(flag, dest=name, type=kind, default=default, metavar=metavar, help=text)
+        group.add_argument(flag, dest=name, type=Bounded(*LIMITS[name]), default=default, metavar=metavar, help=text)
     group.add_argument("--pool-sessions", action="store_true", help="one verdict from all sessions")
     group.add_argument("--concatenate-runs", action="store_true", help="join a session's runs before the ICA")
     group.add_argument("--template", metavar="NAME", help="for children's raw scans: MNIPediatricAsym or MNIInfant")
@@ -42,11 +43,17 @@ def build_parser() -> argparse.ArgumentParser:
     arguments.add_filters(parser)
 
     group = parser.add_argument_group("methods and review")
-    add_many(group, "--method", choices=METHOD_NAMES, help="default: epiloc; at group level, all that are found")
+    add_many(
+        group,
+        "--method",
+        metavar="NAME",
+        help="epiloc (the default), hunyadi, epik or cnn; at group level, default: all",
+    )
     add_many(group, "--model", type=Path, metavar="FILE", help="your own models, in place of the shipped ones")
     add_many(
         group, "--labels", type=Path, metavar="FILE", help="component labels: to apply, or at group level to judge by"
     )
+    group.add_argument("--drop-reviews", action="store_true", help="forget the stored labels of the chosen methods")
     group.add_argument("--export-melodic", action="store_true", help="also write folders that FSLeyes opens")
     _add_settings(parser)
 
@@ -91,6 +98,7 @@ def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
     from bids_epiloc.inputs.discovery import find_sessions
     from bids_epiloc.inputs.labels import read_labels
     from bids_epiloc.inputs.templates import parse_template
+    from bids_epiloc.methods import registry
     from bids_epiloc.workflow import participants
     from bids_epiloc.workflow.executor import Resources
     from bids_epiloc.workflow.job import Job
@@ -103,9 +111,11 @@ def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
         print(*participants.dry_run(find_sessions(dataset, filters, settings.pool_sessions)), sep="\n")
         return 0
     labels = read_labels(args.labels) if args.labels else None
-    reviewed = [name for name in METHOD_NAMES if labels is not None and name in set(labels["method"])]
-    methods = load_methods(list(dict.fromkeys(args.method or reviewed or METHOD_NAMES[:1])), args.model)
-    job = Job(args.output_dir.absolute(), settings, methods, labels, args.overwrite, args.export_melodic)
+    reviewed = [] if labels is None else sorted(set(labels["method"]) - {""}, key=registry.report_order)
+    methods = load_methods(args.method or reviewed or [registry.DEFAULT], args.model)
+    job = Job(
+        args.output_dir.absolute(), settings, methods, labels, args.overwrite, args.export_melodic, args.drop_reviews
+    )
     resources = Resources(args.nprocs, args.omp_nthreads, args.mem_mb, args.scheduler)
     return participants.run_participants(dataset, filters, job, resources)
 
@@ -134,6 +144,8 @@ def _command(args: argparse.Namespace, words: Sequence[str]) -> int | None:
     from bids_epiloc.derivatives.description import check_output
 
     check_output(args.bids_dir, args.output_dir)
+    if args.reports_only and (args.labels or args.drop_reviews):
+        raise UsageError("--reports-only changes no result, so it cannot apply or drop labels. Leave it out.")
     if args.reports_only and not args.dry_run:
         from bids_epiloc.workflow.rebuilding import rebuild_reports
 

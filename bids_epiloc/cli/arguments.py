@@ -15,8 +15,6 @@ from typing import Any, NoReturn
 from bids_epiloc import __version__
 from bids_epiloc.errors import EpilocError, UsageError
 
-METHOD_NAMES = ("epiloc", "hunyadi", "epik", "cnn")
-
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:

@@ -1,10 +1,8 @@
 """`epiloc`, the tools around the BIDS App."""
 
 import argparse
-import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from bids_epiloc import RESEARCH_NOTICE
 from bids_epiloc.cli import arguments
@@ -103,7 +101,7 @@ def _label(args: argparse.Namespace) -> None:
 
 
 def _train_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("method", choices=("noise", "hunyadi", "epiloc", "cnn"))
+    parser.add_argument("kind", metavar="MODEL", help="noise, hunyadi, epiloc or cnn")
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--derivatives", type=Path, metavar="DIR", help="learn from its labelled components")
     source.add_argument("--controls", type=Path, metavar="BIDS_DIR", help="learn from foci planted in its healthy runs")
@@ -129,20 +127,21 @@ def _train_options(parser: argparse.ArgumentParser) -> None:
 
 def _train(args: argparse.Namespace) -> None:
     from bids_epiloc.derivatives.models import write_model
-    from bids_epiloc.training.request import Effort, Search, Training
+    from bids_epiloc.records import to_text
+    from bids_epiloc.training.request import CnnSearch, Training, Workers
     from bids_epiloc.training.train import train
 
     _refuse_existing(args)
     request = Training(
-        *(args.method, args.derivatives, args.controls, args.labels, arguments.filters_of(args)),
+        *(args.kind, args.derivatives, args.controls, args.labels, arguments.filters_of(args)),
         *(args.cases, args.test_patients, args.draw),
         kernels=[args.kernel] if args.kernel else ["linear", "rbf"],
         noise_model=args.noise_model,
-        search=Search(args.trials, args.max_epochs, args.max_filters),
-        effort=Effort(args.nprocs, args.cache),
+        search=CnnSearch(args.trials, args.max_epochs, args.max_filters),
+        workers=Workers(args.nprocs, args.cache),
     )
     write_model(args.output, model := train(request))
-    print(f"Wrote {args.output}. Its card:\n{json.dumps(model.card, indent=2)}")
+    print(f"Wrote {args.output}. Its card:\n{to_text(model.card)}", end="")
 
 
 def _classify_options(parser: argparse.ArgumentParser) -> None:
@@ -151,7 +150,7 @@ def _classify_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="for derivatives and a report")
     parser.add_argument("--participant-label", default="01", metavar="LABEL", help="for the names; default: 01")
     parser.add_argument("--age", type=Bounded(float, 0, 125), metavar="YEARS")
-    add_many(parser, "--method", choices=("hunyadi", "epik", "cnn"), help="default: hunyadi")
+    add_many(parser, "--method", metavar="NAME", help="hunyadi (the default), epik or cnn")
     add_many(parser, "--model", type=Path, metavar="FILE")
     add_many(parser, "--motion", type=Path, metavar="FILE", help="MCFLIRT's .par for each folder; default: FEAT's")
     add_many(parser, "--fix-labels", type=Path, metavar="FILE", help="for each folder, in place of our noise stage")
@@ -161,15 +160,15 @@ def _classify_options(parser: argparse.ArgumentParser) -> None:
 
 def _classify(args: argparse.Namespace) -> int:
     from bids_epiloc.derivatives.models import load_methods
-    from bids_epiloc.workflow.classify import Request, classify
+    from bids_epiloc.workflow.classify import MelodicRuns, classify
     from bids_epiloc.workflow.job import Job
     from bids_epiloc.workflow.participants import report_outcomes
 
-    methods = load_methods(list(dict.fromkeys(args.method or ["hunyadi"])), args.model)
+    methods = load_methods(args.method or ["hunyadi"], args.model)
     job = Job(args.output.absolute(), Settings(min_minutes=args.min_minutes), methods, overwrite=args.overwrite)
     label = args.participant_label.removeprefix("sub-")
     return report_outcomes(
-        [classify(Request(args.folders, args.tr, label, args.motion, args.fix_labels, args.age), job)]
+        [classify(MelodicRuns(args.folders, args.tr, label, args.motion, args.fix_labels, args.age), job)]
     )
 
 
@@ -184,7 +183,9 @@ def _templates(args: argparse.Namespace) -> None:
         print(f"In {templates.home()}: {', '.join(templates.fetch(name))}")
 
 
-COMMANDS: dict[str, tuple[str, Any, Any]] = {
+COMMANDS: dict[
+    str, tuple[str, Callable[[argparse.ArgumentParser], None], Callable[[argparse.Namespace], int | None]]
+] = {
     "demo": ("run both levels on a small synthetic cohort", _demo_options, _demo),
     "simulate": ("write a dataset with planted foci", _simulate_options, _simulate),
     "label": ("label components, for training and for judging", _label_options, _label),

@@ -6,10 +6,10 @@ from typing import Any
 
 from bids_epiloc import RESEARCH_NOTICE, __version__
 from bids_epiloc.derivatives.outputs import BIDSIGNORE
-from bids_epiloc.derivatives.staging import read_own, replacing
-from bids_epiloc.errors import UsageError
+from bids_epiloc.derivatives.staging import replacing
+from bids_epiloc.errors import EpilocError, UsageError
 from bids_epiloc.inputs.dataset import Dataset
-from bids_epiloc.inputs.files import write_json
+from bids_epiloc.inputs.files import read_json, write_json
 
 NAME = "bids_epiloc"
 SIMULATOR = "bids_epiloc simulate"
@@ -37,7 +37,7 @@ def check_output(source: Path, output: Path) -> None:
     """Refuse an output folder that is, or would write into, the input or another tool's dataset."""
     check_outside(source, output)
     described = output / "dataset_description.json"
-    if described.exists() and _generators(read_own(described))[:1] != [NAME]:
+    if described.exists() and _generators(output)[:1] != [NAME]:
         raise UsageError(f"OUTPUT_DIR {output} holds a dataset that {NAME} did not make. Use another folder.")
 
 
@@ -47,17 +47,21 @@ def upstream(description: dict[str, Any]) -> list[dict[str, Any]]:
     return [entry for entry in listed if isinstance(entry, dict) and "Name" in entry]
 
 
-def _generators(description: dict[str, Any]) -> list[str]:
-    return [entry["Name"] for entry in upstream(description)]
+def _generators(root: Path) -> list[str]:
+    """Name the programs that made a dataset, the last first. There are none if its description cannot be read."""
+    try:
+        return [entry["Name"] for entry in upstream(read_json(root / "dataset_description.json"))]
+    except EpilocError:
+        return []
 
 
 def is_planted(root: Path) -> bool:
-    """Whether a dataset is a simulation, or derives from one."""
-    return SIMULATOR in _generators(read_own(root / "dataset_description.json"))
+    """Say whether a dataset is a simulation, or derives from one."""
+    return SIMULATOR in _generators(root)
 
 
-def describe(output: Path, source: Dataset | None) -> None:
-    """The input is linked by a relative path, so that nothing says where on this machine the data lie."""
+def _write_description(output: Path, source: Dataset | None) -> None:
+    """Link the input by a relative path, so that nothing says where on this machine the data lie."""
     content: dict[str, Any] = {
         "Name": f"{NAME}: candidate epileptic foci from resting-state fMRI",
         "BIDSVersion": BIDS_VERSION,
@@ -71,7 +75,20 @@ def describe(output: Path, source: Dataset | None) -> None:
             content["SourceDatasets"] = [{"DOI": doi}]
     with replacing(output / "dataset_description.json") as path:
         write_json(path, content)
-    for name, text in ((".bidsignore", "\n".join(BIDSIGNORE) + "\n"), ("README", README)):
-        if not (output / name).exists():
-            with replacing(output / name) as path:
-                path.write_text(text, encoding="utf-8")
+
+
+def _write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def describe(output: Path, source: Dataset | None) -> None:
+    """Write the files at the top of the output. With no `source`, the provenance that is there stays."""
+    if source or not _generators(output):
+        _write_description(output, source)
+    if not (output / "README").exists():
+        _write_text(output / "README", README)
+    ignore = output / ".bidsignore"
+    ignored = ignore.read_text(encoding="utf-8").splitlines() if ignore.exists() else []
+    if missing := [pattern for pattern in BIDSIGNORE if pattern not in ignored]:
+        _write_text(ignore, "\n".join([*ignored, *missing]) + "\n")

@@ -18,6 +18,7 @@ NAMES = {
     "metrics": "{folder}/func/{stem}_desc-{desc}_metrics.tsv",
     "chosen_mask": "{folder}/func/{stem}_space-{space}_label-{label}_desc-{desc}_mask.nii.gz",
     "melodic": "melodic/{stem}_desc-{desc}.ica",
+    "retired": "{subject}/retired/{stem}_id-{id}.json",
     # of a session
     "verdict": "{folder}/func/{stem}_desc-{desc}_verdict.json",
     "mask": "{folder}/func/{stem}_task-{task}_space-{space}_desc-{desc}_mask.nii.gz",
@@ -26,6 +27,8 @@ NAMES = {
     "t1w_in_template": "{folder}/anat/{stem}_space-{space}_desc-brain_T1w.nii.gz",
     "transform": "{folder}/anat/{stem}_from-T1w_to-{space}_mode-image_xfm.nii.gz",
     "report": "{stem}.html",
+    # of a participant
+    "review": "{subject}/{stem}_review.json",
     # of the group
     "group_report": "group/report.html",
     "group_table": "group/desc-{desc}_{what}.tsv",
@@ -35,6 +38,7 @@ NAMES = {
 BIDSIGNORE = (
     *("*.html", "figures", "log", "group", "melodic", "*_verdict.json", "*_boldref.*", "*_xfm.*"),
     *("*_components.*", "*_mixing.*", "*_decomposition.json", "*_metrics.*", "*_timeseries.*"),
+    *("*_review.json", "retired"),
 )
 
 

@@ -1,33 +1,42 @@
 """Writes that a kill or a full disk cannot leave half done."""
 
+import errno
 import os
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+import msgspec
 from filelock import FileLock
 
+from bids_epiloc.derivatives.records import read_record, write_record
 from bids_epiloc.errors import EpilocError, WriteError
-from bids_epiloc.inputs.files import read_json, write_json
+from bids_epiloc.records import Record
+
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
+
+
+def _cannot_write(place: Path, error: OSError) -> WriteError:
+    return WriteError(
+        f"Cannot write to {place} ({error.strerror or error}). Free some space or check the permissions, "
+        "and run again. Earlier results are intact."
+    )
 
 
 @contextmanager
 def writing(place: Path) -> Iterator[None]:
+    """Report any OSError of a block that only writes."""
     try:
         yield
     except OSError as error:
-        raise WriteError(
-            f"Cannot write to {place} ({error.strerror or error}). Free some space or check the permissions, "
-            "and run again. Earlier results are intact."
-        ) from error
+        raise _cannot_write(place, error) from error
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary name beside a file or folder, which becomes it once it is whole."""
+    """Give a temporary name beside a file or folder, which becomes it once it is whole."""
     temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     with writing(path):
         try:
@@ -40,12 +49,36 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
 
 
-def read_own(path: Path) -> dict[str, Any]:
-    """One of our JSON files; empty if it is missing or damaged, which only means that the work is redone."""
+def is_write_failure(error: BaseException, output: Path) -> bool:
+    """Tell a failure to write under a folder from any other error, such as one in reading the input."""
+    if not isinstance(error, OSError):
+        return False
+    return Path(error.filename).is_relative_to(output) if error.filename else error.errno in _DISK_ERRORS
+
+
+class Seal(Record, frozen=True):
+    """What the JSON file of a set holds beside its record."""
+
+    fingerprint: str | None = None  # of what the set was made from
+    files: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()  # files of other sets
+
+
+def _read_seal(path: Path) -> Seal:
+    """Read a seal. One that is missing or damaged is empty, which only means that the work is redone."""
     try:
-        return read_json(path)
+        return read_record(path, Seal)
     except EpilocError:
-        return {}
+        return Seal()
+
+
+def _is_verdict(name: Path) -> bool:
+    return name.name.endswith("verdict.json")
+
+
+def _depth(name: Path) -> int:
+    """Order files so that each is removed before those that it vouches for: reports, verdicts, seals, the rest."""
+    return [name.suffix == ".html", _is_verdict(name), name.suffix == ".json", True].index(True)
 
 
 class Stage:
@@ -55,8 +88,8 @@ class Stage:
     first and moved in last. So wherever a JSON file exists, everything it lists is whole and current.
     """
 
-    def __init__(self, output: Path, folder: Path, reuse: bool) -> None:
-        self.output, self.folder, self.reuse = output, folder, reuse
+    def __init__(self, output: Path, folder: Path) -> None:
+        self.output, self.folder = output, folder
         self.written: dict[Path, None] = {}
         self.obsolete: list[Path] = []
 
@@ -69,44 +102,35 @@ class Stage:
     def find(self, name: Path) -> Path:
         return (self.folder if name in self.written else self.output) / name
 
-    def _members(self, record: dict[str, Any], name: Path) -> list[Path]:
-        listed = [Path(member) for member in record.get("Files", [])]
+    def seal_of(self, name: Path) -> Seal:
+        return _read_seal(self.find(name))
+
+    def _stored_members(self, name: Path) -> list[Path]:
+        """List the files of a stored set. Whatever its seal says, they lie in the participant's own folder."""
+        listed = map(Path, _read_seal(self.output / name).files)
         return [member for member in listed if member.parts[:1] == name.parts[:1] and ".." not in member.parts]
 
-    def current(self, name: Path, fingerprint: str) -> dict[str, Any] | None:
-        """The set's record, if it was made from the same inputs and none of its files is missing."""
-        record = read_own(self.find(name))
-        if not self.reuse or record.get("Fingerprint") != fingerprint:
-            return None
-        listed = [*record.get("Files", []), *record.get("Needs", [])]
-        return record if all(self.find(Path(member)).exists() for member in listed) else None
-
     def drop(self, name: Path) -> None:
-        self.obsolete += [name, *self._members(read_own(self.output / name), name)]
+        """Remove a stored set on commit, before the new files are moved in."""
+        self.obsolete += [name, *self._stored_members(name)]
 
-    def seal(
-        self, name: Path, record: dict[str, Any], fingerprint: str, files: list[Path], needs: Sequence[Path] = ()
-    ) -> dict[str, Any]:
+    def seal(self, name: Path, record: object, fingerprint: str, files: list[Path], needs: Sequence[Path] = ()) -> None:
         """Replace a set. Files of the old set that are not in the new one go. It `needs` those of other sets."""
-        self.obsolete += [old for old in self._members(read_own(self.output / name), name) if old not in files]
-        record = record | {"Fingerprint": fingerprint, "Files": [path.as_posix() for path in files]}
-        record |= {"Needs": [path.as_posix() for path in needs]} if needs else {}
-        write_json(self.new(name), record)
-        return record
+        self.obsolete += [old for old in self._stored_members(name) if old not in files]
+        seal = Seal(fingerprint, tuple(path.as_posix() for path in files), tuple(path.as_posix() for path in needs))
+        write_record(self.new(name), msgspec.to_builtins(record) | msgspec.to_builtins(seal))
 
     def commit(self) -> None:
-        for name in self.written:  # what a full disk can refuse is done before anything old is touched
-            (self.output / name).parent.mkdir(parents=True, exist_ok=True)
-            with (self.folder / name).open("rb") as stream:
-                os.fsync(stream.fileno())
-        records = [name for name in reversed(self.written) if name.suffix == ".json"]
-        order = sorted(
-            records + self.obsolete, key=lambda n: (not n.name.endswith("verdict.json"), n.suffix != ".json")
-        )
-        for name in sorted(order, key=lambda name: name.suffix != ".html"):
-            (self.output / name).unlink(missing_ok=True)
-        for name in sorted(self.written, key=lambda name: name.name.endswith("verdict.json")):
-            (self.folder / name).replace(self.output / name)
+        with writing(self.output):
+            for name in self.written:  # what a full disk can refuse is done before anything old is touched
+                (self.output / name).parent.mkdir(parents=True, exist_ok=True)
+                with (self.folder / name).open("rb") as stream:
+                    os.fsync(stream.fileno())
+            records = [name for name in reversed(self.written) if name.suffix == ".json"]
+            for name in sorted(records + self.obsolete, key=_depth):
+                (self.output / name).unlink(missing_ok=True)
+            for name in sorted(self.written, key=_is_verdict):
+                (self.folder / name).replace(self.output / name)
         self.written, self.obsolete = {}, []
 
     def discard(self) -> None:
@@ -115,12 +139,19 @@ class Stage:
 
 
 @contextmanager
-def staging(output: Path, participant: str, reuse: bool = True) -> Iterator[Stage]:
-    """Holds the participant's lock, so that many jobs can share one output folder."""
-    stage = Stage(output, output / "log" / f".staging-{participant}", reuse)
-    with writing(output), FileLock(output / "log" / f".sub-{participant}.lock", mode=0o666):
+def staging(output: Path, participant: str) -> Iterator[Stage]:
+    """Hold the participant's lock, so that many jobs can share one output folder."""
+    stage = Stage(output, output / "log" / f".staging-{participant}")
+    lock = FileLock(output / "log" / f".sub-{participant}.lock", mode=0o666)
+    with writing(output):
+        lock.acquire()
+    try:
         stage.discard()  # what a killed job left
-        try:
-            yield stage
-        finally:
-            stage.discard()
+        yield stage
+    except OSError as error:
+        if is_write_failure(error, output):
+            raise _cannot_write(output, error) from error
+        raise
+    finally:
+        stage.discard()
+        lock.release()

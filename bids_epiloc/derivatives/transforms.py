@@ -5,7 +5,7 @@ import numpy as np
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.warp import Warp, grid_points
-from bids_epiloc.derivatives.results import as_image
+from bids_epiloc.derivatives.images import as_image
 
 
 def displacement_field(warp: Warp) -> nib.Nifti1Image:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
+from bids_epiloc.analysis.verdict import Verdict
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.atlas import LOBES, atlas
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.evaluation.rates import rate
-from bids_epiloc.methods.findings import FAILED, LOCALIZED, NONE, UNASSESSABLE
+from bids_epiloc.methods.conclusion import FAILED, NONE, UNASSESSABLE
 
 NEAR_MM = 6.0
 LEVELS = ("mask", "lobe", "side")  # the most exact first; "lobe" is side and lobe
@@ -27,7 +28,6 @@ class Truth:
     lobe: str = ""
     mask_mm: np.ndarray | None = None  # the positions of the mask's voxels
     mask_space: str = "MNI"
-    traits: dict[str, Any] = field(default_factory=dict)  # age, sex, outcome, procedure
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def _cortex() -> tuple[np.ndarray, np.ndarray]:
 
 
 def _chance(truth: Truth) -> dict[str, float]:
-    """How often a peak thrown at the cerebral grey matter would be right, at each level that can be judged."""
+    """Say how often a peak thrown at the cerebral grey matter would be right, at each level that can be judged."""
     xyz, lobes = _cortex()
     chance = {}
     if truth.mask_mm is not None:
@@ -68,15 +68,15 @@ def _chance(truth: Truth) -> dict[str, float]:
     return {level: float(value) for level, value in chance.items()}
 
 
-def _judge_patient(verdict: dict[str, Any], truth: Truth, runs: int) -> Judgement:
-    chance, focus = _chance(truth), verdict["Focus"]
-    if verdict["Verdict"] != LOCALIZED:
-        reading = "no selection" if verdict["Verdict"] == NONE else "non-informative"
+def _judge_patient(verdict: Verdict, truth: Truth, runs: int) -> Judgement:
+    chance, focus = _chance(truth), verdict.focus
+    if focus is None:
+        reading = "no selection" if verdict.verdict == NONE else "non-informative"
         return Judgement("FN", reading, "patient", runs, dict.fromkeys(chance, False), chance)
-    wrong_side = {focus["Side"], truth.side} == set(SIDES)
-    hits = {"side": focus["Side"] == truth.side, "lobe": (focus["Side"], focus["Lobe"]) == (truth.side, truth.lobe)}
+    wrong_side = {focus.side, truth.side} == set(SIDES)
+    hits = {"side": focus.side == truth.side, "lobe": (focus.side, focus.lobe) == (truth.side, truth.lobe)}
     if truth.mask_mm is not None:
-        peak = focus.get(f"Peak{truth.mask_space}")
+        peak = focus.peak_mni if truth.mask_space == "MNI" else focus.peak_t1w
         if peak is None:
             return Judgement("excluded", "the mask is in T1w space, and the verdict has no T1w", "patient")
         hits["mask"] = distance_mm(peak, truth.mask_mm) <= NEAR_MM + 1e-6 and not wrong_side
@@ -85,18 +85,18 @@ def _judge_patient(verdict: dict[str, Any], truth: Truth, runs: int) -> Judgemen
     return Judgement(outcome, reading, "patient", runs, hits, chance, wrong_side, True)
 
 
-def judge(verdict: dict[str, Any] | None, truth: Truth | None) -> Judgement:
-    """`verdict` is as in a verdict file. Nobody who could not be assessed is ever a true negative."""
+def judge(verdict: Verdict | None, truth: Truth | None) -> Judgement:
+    """Judge one person's verdict. Nobody who could not be assessed is ever a true negative."""
     if truth is None or not truth.group:
         return Judgement("excluded", "not in the reference" if truth is None else "no group in the reference")
     if truth.group == "patient" and (truth.side == "bilateral" or (truth.side not in SIDES and truth.mask_mm is None)):
         return Judgement("excluded", "no single known side", truth.group)
-    if verdict is None or verdict["Verdict"] in (UNASSESSABLE, FAILED):
-        return Judgement("excluded", verdict["Verdict"] if verdict else "not run", truth.group)
-    runs = sum(run["Used"] for run in verdict["Runs"])
+    if verdict is None or verdict.verdict in (UNASSESSABLE, FAILED):
+        return Judgement("excluded", verdict.verdict if verdict else "not run", truth.group)
+    runs = sum(run.used for run in verdict.runs)
     if truth.group == "patient":
         return _judge_patient(verdict, truth, runs)
-    outcome, reading = ("TN", "no selection") if verdict["Verdict"] == NONE else ("FP", "false alarm")
+    outcome, reading = ("TN", "no selection") if verdict.verdict == NONE else ("FP", "false alarm")
     return Judgement(outcome, reading, "control", runs)
 
 

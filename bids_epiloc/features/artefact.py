@@ -5,7 +5,7 @@ import pandas as pd
 
 from bids_epiloc.anatomy.clusters import find_clusters
 from bids_epiloc.features import spatial, temporal
-from bids_epiloc.ica.decomposition import Decomposition
+from bids_epiloc.ica.components import Decomposition
 from bids_epiloc.preprocess.scan import CleanRun
 
 DESCRIPTIONS = {

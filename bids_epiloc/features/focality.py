@@ -125,7 +125,7 @@ class _Brain:
         }
 
 
-def _ground(run: CleanRun, brain: _Brain) -> dict[str, np.ndarray]:
+def _site_measures(run: CleanRun, brain: _Brain) -> dict[str, np.ndarray]:
     images = spatial.surroundings(run.scan)
     region, lobe = (labels[run.mask.ravel()] for labels in (atlas().region, atlas().lobe))
     slowness = 2 * (brain.slow_level - brain.fast_level)
@@ -172,7 +172,7 @@ def focality_features(run: CleanRun, band: Band, sources: Sources) -> tuple[pd.D
             | brain.against_the_rest(y, inside, distance, course, patch)
         )
     table = pd.DataFrame(rows).assign(
-        **spatial.average_under(weights, _ground(run, brain)),
+        **spatial.average_under(weights, _site_measures(run, brain)),
         **_timing(run, sources.courses, band.cosines @ sources.courses.T, np.array(whole).T),
     )
     return table.reindex(columns=list(FEATURES)).astype(float), clusters

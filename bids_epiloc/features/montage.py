@@ -6,7 +6,7 @@ import numpy as np
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import t1_image
-from bids_epiloc.ica.decomposition import Decomposition
+from bids_epiloc.ica.components import Decomposition
 
 ROWS, COLUMNS = 4, 6
 MAX_Z = 16.0

@@ -7,7 +7,7 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.atlas import atlas
 from bids_epiloc.anatomy.clusters import Cluster, find_clusters
 from bids_epiloc.anatomy.template import template
-from bids_epiloc.ica.decomposition import Decomposition
+from bids_epiloc.ica.components import Decomposition
 from bids_epiloc.preprocess.scan import Scan
 
 CLUSTER_Z = 5.0  # Hunyadi 2015, section 5.1

@@ -1,11 +1,8 @@
 """Whole-brain probabilistic ICA of one run (Beckmann and Smith 2004)."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
 import numpy as np
 
-from bids_epiloc.anatomy import grid
+from bids_epiloc.ica.components import Decomposition, IcaFit
 from bids_epiloc.ica.fastica import unmix
 from bids_epiloc.ica.mixture import fit_mixture
 from bids_epiloc.ica.order import estimate_order, smoothness_mm
@@ -13,32 +10,8 @@ from bids_epiloc.ica.whitening import noise_sd, principal_axes, sum_of_squares, 
 from bids_epiloc.preprocess.scan import CleanRun
 
 
-@dataclass(frozen=True, eq=False)
-class Decomposition:
-    maps: np.ndarray  # (components, voxels in the mask), as z-scores
-    mixing: np.ndarray  # (volumes, components), each with SD 1
-    mask: np.ndarray
-    thresholds: np.ndarray  # (components, 2): a map is active below the first and above the second
-    record: dict[str, Any] = field(default_factory=dict)  # how the fit went, for the sidecar
-    kind: str = "ica"  # or the method whose own components these are
-
-    @property
-    def names(self) -> list[str]:
-        """The one id of each component, in every table, figure and report."""
-        return [f"{self.kind}_{number:03}" for number in range(1, len(self.maps) + 1)]
-
-    def peak(self, component: int) -> int:
-        """The voxel at which the map is highest; for a regional source, highest in its region."""
-        if "Peaks" in self.record:
-            return int(grid.nearest(self.record["Peaks"][component]))
-        return int(np.flatnonzero(self.mask)[self.maps[component].argmax()])
-
-    def volume(self, component: int) -> np.ndarray:
-        return grid.unmask(self.maps[component], self.mask)
-
-
 def decompose(run: CleanRun, order: int | None, seed: int) -> Decomposition:
-    """Components come in order of the variance that they explain. The order is bounded by the run's rank."""
+    """Decompose a run, with the component that explains most first. Their number is bounded by the run's rank."""
     data = run.data / noise_sd(run.data, run.rank)
     values, vectors = principal_axes(data)
     fwhm_mm = smoothness_mm(data, run.mask)
@@ -57,14 +30,13 @@ def decompose(run: CleanRun, order: int | None, seed: int) -> Decomposition:
     maps, mixing = rotation[ranking] @ white / np.sqrt(residual), mixing[:, ranking]
     signs = np.where(maps.max(axis=1) >= -maps.min(axis=1), 1, -1).astype(np.float32)
     maps, thresholds = fit_mixture(maps * signs[:, None])
-    record = {
-        "Order": order,
-        "EstimatedOrder": estimated,
-        "Converged": convergence.converged,
-        "Iterations": convergence.iterations,
-        "Attempts": convergence.attempts,
-        "SmoothnessFWHM": fwhm_mm.round(2).tolist(),
-        "VarianceExplained": explained[ranking].round(5).tolist(),
-    }
+    fit = IcaFit(
+        estimated_order=estimated,
+        converged=convergence.converged,
+        iterations=convergence.iterations,
+        attempts=convergence.attempts,
+        smoothness_mm=tuple(fwhm_mm.round(2).tolist()),
+        variance_explained=tuple(explained[ranking].round(5).tolist()),
+    )
     mixing = (mixing * signs / mixing.std(axis=0)).astype(np.float32)
-    return Decomposition(maps, mixing, run.mask, thresholds.round(3), record)
+    return Decomposition(maps, mixing, run.mask, thresholds.round(3), fit)

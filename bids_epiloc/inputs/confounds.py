@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from bids_epiloc.errors import DataError
-from bids_epiloc.inputs.tables import numbers, read_table
+from bids_epiloc.inputs.tables import column_name, numbers, read_table
 from bids_epiloc.preprocess.quality import framewise_displacement
 
 MOTION_COLUMNS = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 FD_COLUMN = "framewise_displacement"
 _OTHER_COLUMNS = ("global_signal", "csf", "white_matter", "dvars", "std_dvars", "a_comp_cor_00", "cosine00")
+_KNOWN_COLUMNS = (*MOTION_COLUMNS, FD_COLUMN, *_OTHER_COLUMNS, "non_steady_state_outlier00")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +31,20 @@ class Confounds:
         return [] if self.motion is not None else ["No motion parameters were found, so none were used."]
 
 
-def read_confounds(path: Path | None, n_volumes: int) -> Confounds:
+def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """Give a caller's table the form that `read_table` gives a file."""
+    table = frame.astype(str).where(frame.notna(), "").rename(columns=lambda name: column_name(str(name)))
+    if not set(_KNOWN_COLUMNS) & set(table.columns):
+        raise DataError(f"The confounds have none of fMRIPrep's columns, such as {FD_COLUMN} or trans_x. Rename them.")
+    return table.set_axis(range(1, len(table) + 1))
+
+
+def read_confounds(source: Path | pd.DataFrame | None, n_volumes: int) -> Confounds:
     """Read a run's confounds. A volume whose displacement is missing, other than the first, counts as moved."""
-    if path is None:
+    if source is None:
         return Confounds()
-    table = read_table(path, (*MOTION_COLUMNS, FD_COLUMN, *_OTHER_COLUMNS, "non_steady_state_outlier00"))
+    path = source if isinstance(source, Path) else "The table of confounds"
+    table = read_table(source, _KNOWN_COLUMNS) if isinstance(source, Path) else _as_text(source)
     if len(table) != n_volumes:
         raise DataError(
             f"{path} has {len(table)} rows, but its run has {n_volumes} volumes. "

@@ -1,8 +1,9 @@
-"""Reading NIfTI images: header checks first, then a stream of volumes onto the analysis grid."""
+"""Reading NIfTI images: header checks first, then a stream of volumes."""
 
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import nibabel as nib
@@ -10,17 +11,12 @@ import numpy as np
 from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
-from scipy.ndimage import affine_transform
 
-from bids_epiloc.anatomy import grid
-from bids_epiloc.anatomy.resample import resampling_matrix
-from bids_epiloc.anatomy.template import template
 from bids_epiloc.errors import DataError
 from bids_epiloc.inputs.files import require
 
 MAX_VOLUMES = 5000
 MAX_VOXELS = 40_000_000  # a head at 0.7 mm
-DARK_SHARE = 0.2  # ours: with no mask, a voxel under this share of the median brightness is not brain
 MAX_VALUE = 1e15  # ours: no scanner writes more, and sums of squares of more would overflow float32
 VOXEL_RANGE_MM = (0.05, 50.0)
 MAX_OFFSET_MM = 10_000
@@ -36,8 +32,22 @@ _DAMAGE: tuple[type[Exception], ...] = (
 )
 
 
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """An image that a caller of the API holds, and what messages call it."""
+
+    name: str
+    image: nib.Nifti1Image
+
+    def __str__(self) -> str:
+        return self.name
+
+
+ImageSource = Path | InMemory
+
+
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: ImageSource) -> Iterator[None]:
     """Turn what the libraries raise for a damaged file into one message."""
     try:
         yield
@@ -46,11 +56,10 @@ def _reading(path: Path) -> Iterator[None]:
         raise DataError(f"{path} is damaged or cut short ({finding}). Copy or download it again.") from error
 
 
-def open_image(path: Path) -> nib.Nifti1Image:
+def open_image(path: ImageSource) -> nib.Nifti1Image:
     """Read the header, and refuse an image whose left and right cannot be known."""
-    require(path)
     with _reading(path):
-        image = nib.load(path)
+        image = path.image if isinstance(path, InMemory) else nib.load(require(path))
         if not isinstance(image, nib.Nifti1Image) or image.ndim < 3:
             raise DataError(f"{path} is not a NIfTI volume. Give a .nii or .nii.gz file.")
         forms = [form for form, code in (image.get_sform(coded=True), image.get_qform(coded=True)) if code]
@@ -75,7 +84,7 @@ def open_image(path: Path) -> nib.Nifti1Image:
     return image
 
 
-def open_series(path: Path) -> nib.Nifti1Image:
+def open_series(path: ImageSource) -> nib.Nifti1Image:
     """Read the header of a 4D image, and refuse one past the limit."""
     image = open_image(path)
     if image.ndim != 4:
@@ -92,7 +101,7 @@ def _as_float32(stored: np.ndarray) -> np.ndarray:
     return np.asarray(stored, dtype=np.float32)
 
 
-def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
+def read_volume(path: ImageSource) -> tuple[np.ndarray, np.ndarray]:
     """Read a 3D image and its affine. Missing values are read as zero."""
     image = open_image(path)
     if np.prod(image.shape[3:]) != 1:
@@ -101,58 +110,17 @@ def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
         return np.nan_to_num(_as_float32(np.asarray(image.dataobj))).reshape(image.shape[:3]), image.affine
 
 
-def stream_volumes(path: Path) -> Iterator[np.ndarray]:
+def stream_volumes(path: ImageSource) -> Iterator[np.ndarray]:
     """Yield each volume of a series in turn, scaled, as float32, from one pass over the file."""
-    image_class = type(open_series(path))
+    image = open_series(path)
+    if isinstance(path, InMemory):
+        file = getattr(image.dataobj, "file_like", None)  # nibabel leaves the data of an image that it loaded on disk
+        if not isinstance(file, str):
+            yield from map(_as_float32, np.moveaxis(np.asarray(image.dataobj), -1, 0))
+            return
+        path = Path(file)
     with _reading(path), igzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
-        proxy = image_class.from_stream(stream).dataobj
+        proxy = type(image).from_stream(stream).dataobj
         for index in range(proxy.shape[3]):
             yield _as_float32(proxy[..., index])
         stream.read(1)  # reaching the end makes gzip verify its checksum
-
-
-def _brain_in(first: np.ndarray, affine: np.ndarray, mask_path: Path | None) -> np.ndarray:
-    """Mark the stored voxels to use, flat in Fortran order."""
-    usable = np.isfinite(first) & (first != 0)
-    if mask_path is not None:
-        mask, mask_affine = read_volume(mask_path)
-        to_mask = (np.linalg.inv(mask_affine) @ affine).round(5)
-        usable &= affine_transform(mask > 0.5, to_mask, 0, first.shape, order=0, mode="grid-constant")
-    return usable.ravel(order="F")
-
-
-def read_on_grid(path: Path, mask_path: Path | None) -> tuple[np.ndarray, np.ndarray]:
-    """Read a series in template space as (volumes, voxels) on the analysis grid, with its mask.
-
-    Voxels that are NaN, constant or dark are left out. Only one stored volume is in memory at a time.
-    """
-    image = open_series(path)
-    voxels = np.flatnonzero(template().field if mask_path else template().brain)
-    matrix = resampling_matrix(grid.world(voxels), image.shape, image.affine)
-    for index, volume in enumerate(stream_volumes(path)):
-        if index == 0:
-            matrix.data *= _brain_in(volume, image.affine, mask_path)[matrix.indices]
-            matrix.eliminate_zeros()
-            share = matrix.sum(axis=1)
-            voxels, matrix = voxels[share > 0.5], matrix[share > 0.5]
-            matrix.data /= np.repeat(share[share > 0.5], np.diff(matrix.indptr))
-            data = np.empty((image.shape[3], len(voxels)), np.float32)
-        data[index] = matrix @ volume.ravel(order="F")
-    return keep_live_voxels(data, voxels, path)
-
-
-def keep_live_voxels(data: np.ndarray, voxels: np.ndarray, path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Drop the voxels that are missing, constant or dark, and give the mask of the rest."""
-    with np.errstate(invalid="ignore"):
-        mean, spread = data.mean(axis=0), np.ptp(data, axis=0)
-    live = np.isfinite(mean) & (spread > 0)
-    if live.any():
-        if np.median(mean[live]) < 0.5 * np.median(spread[live]):
-            raise DataError(
-                f"{path} has had its mean removed, so brain cannot be told from background. "
-                "Give the preprocessed run from before denoising or standardising."
-            )
-        live &= mean > DARK_SHARE * np.median(mean[live])
-    mask = np.zeros(grid.SHAPE, bool)
-    mask.flat[voxels[live]] = True
-    return data if live.all() else data.compress(live, axis=1), mask

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from bids_epiloc.errors import DataError
-from bids_epiloc.inputs.tables import choice, read_table
+from bids_epiloc.inputs.tables import choice, column_name, read_table
 
 COLUMNS = ["run", "component", "label", "decomposition"]
 _SPELLINGS = {
@@ -21,14 +21,22 @@ LABELS = {spelling: label for label, spellings in _SPELLINGS.items() for spellin
 
 
 def component_name(cell: str, where: str) -> str:
-    """A bare number means the whole-brain component of that number, from 1."""
+    """Spell a component's name in our way. A bare number means the whole-brain component of that number, from 1."""
     if not (match := re.fullmatch(r"(?:([a-z]+)[_ -]?)?(\d{1,4})(?:[.,]0+)?", cell.lower())):
         raise DataError(f"{where}: '{cell}' is not a component. Write its name, such as ica_007.")
     return f"{match[1] or 'ica'}_{int(match[2]):03}"
 
 
+def _reviewed(table: pd.DataFrame) -> pd.Series:
+    """Mark the rows that somebody set. A file saved from a report has the method's own classes in the others."""
+    if "automatic" not in table:
+        return pd.Series(True, table.index)
+    differs = table["label"] != table["automatic"].map(column_name).map(LABELS)
+    return differs | (table["reviewed"].str.lower().isin(["yes", "true", "1"]) if "reviewed" in table else False)
+
+
 def read_labels(paths: Sequence[Path], need: Sequence[str] = COLUMNS) -> pd.DataFrame:
-    """The files' rows, with `where` each came from, and `method` where a report saved them."""
+    """Read the rows of some label files, with `where` each came from, its `method` if any, and whether `reviewed`."""
     tables = []
     for path in paths:
         table = read_table(path, ["component"])
@@ -41,18 +49,28 @@ def read_labels(paths: Sequence[Path], need: Sequence[str] = COLUMNS) -> pd.Data
         table["method"] = table["method"].str.lower() if "method" in table else ""
         table["component"] = [component_name(*cell) for cell in zip(table["component"], table["where"], strict=True)]
         table["label"] = [choice(c, LABELS, at) for c, at in zip(table["label"], table["where"], strict=True)]
+        table["reviewed"] = _reviewed(table)
         tables.append(table)
-    labels = pd.concat(tables, ignore_index=True).drop_duplicates(["run", "component", "method", "label"])
-    for row in labels[labels.duplicated(["run", "component", "method"])].to_dict("records"):
+    labels = pd.concat(tables, ignore_index=True).sort_values("reviewed", ascending=False, kind="stable")
+    keys = [key for key in ("run", "component", "decomposition", "method") if key in labels]
+    repeated = labels.duplicated([*keys, "label"]) | (labels.duplicated(keys) & ~labels["reviewed"])
+    labels = labels[~repeated].sort_index()
+    for row in labels[labels.duplicated(keys)].to_dict("records"):
         raise DataError(f"{row['where']}: {row['component']} of {row['run']} already has another label. Keep one.")
     return labels
 
 
 def one_label_each(labels: pd.DataFrame) -> pd.DataFrame:
-    """For training and judging. A label that says more (noise, rsn) wins over one that says less (other)."""
-    known = labels[labels["label"] != "unknown"].sort_values("label", key=lambda label: label == "other", kind="stable")
-    first = known.groupby(["run", "component"])["label"].transform("first")
+    """Keep one label for each component, for training and judging.
+
+    A label that somebody set wins over a method's own class, and one that says more (noise, rsn) over `other`.
+    """
+    known, keys = labels[labels["label"] != "unknown"], ["run", "component"]
+    known = known[known["reviewed"] | ~known.groupby(keys)["reviewed"].transform("any")]
+    known = known.sort_values("label", key=lambda label: label == "other", kind="stable")
+    first = known.groupby(keys)["label"].transform("first")
     clash = (known["label"] != first) & ((known["label"] != "other") | (first == "soz"))
-    for row in known[clash].to_dict("records"):
+    for row in known[clash & known["reviewed"]].to_dict("records"):
         raise DataError(f"{row['where']}: {row['component']} of {row['run']} has another label elsewhere. Keep one.")
-    return known.drop_duplicates(["run", "component"])
+    methods_disagree = clash.groupby([known["run"], known["component"]]).transform("any")
+    return known[~methods_disagree].drop_duplicates(keys)

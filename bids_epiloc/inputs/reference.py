@@ -61,12 +61,12 @@ class Entry:
     def truth(self) -> Truth:
         """Give what the row says of the focus, reading its mask if it has one."""
         if self.mask is None or self.group != "patient":
-            return Truth(self.group, self.side, self.lobe, traits=self.traits)
+            return Truth(self.group, self.side, self.lobe)
         data, affine = read_volume(self.mask)
         if not (data > 0).any():
             raise DataError(f"{self.mask} ({self.where}) marks no voxel. Mend it, or write n/a.")
         xyz = move(affine, np.argwhere(data > min(0.5, data.max() / 2))).astype(np.float32)
-        return Truth(self.group, self.side, self.lobe, xyz, self.mask_space, self.traits)
+        return Truth(self.group, self.side, self.lobe, xyz, self.mask_space)
 
 
 def parse_renames(pairs: list[str]) -> dict[str, str]:

@@ -99,7 +99,7 @@ def number(cell: str, where: str) -> float:
     return float(plain or "nan")
 
 
-def numbers(table: pd.DataFrame, column: str, path: Path) -> list[float]:
+def numbers(table: pd.DataFrame, column: str, path: Path | str) -> list[float]:
     """Read a column as numbers."""
     return [number(cell, f"{path}, line {line}, column {column}") for line, cell in table[column].items()]
 

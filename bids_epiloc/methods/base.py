@@ -2,63 +2,114 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import pandas as pd
 
-from bids_epiloc.ica.decomposition import Decomposition
+from bids_epiloc.ica.components import WHOLE_BRAIN, Components
+from bids_epiloc.methods import copies
+from bids_epiloc.methods.conclusion import Conclusion
 from bids_epiloc.methods.concordance import read_selections
-from bids_epiloc.methods.findings import NOISE, Conclusion, Evidence, Findings
-from bids_epiloc.methods.model import Model
+from bids_epiloc.methods.evidence import Evidence
+from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Findings
+from bids_epiloc.methods.model import Model, ModelKind
 
-COLUMNS = {
-    "component": "The component's name, as in the mixing table. Its number is its volume in the maps, from 1",
-    "class": "noise (artefact), rsn (normal activity) or soz (looks epileptic)",
-    "score": "How epileptic it looks to this method, from 0 to 1, with the threshold at 0.5. Not a probability",
-    "raw_score": "The classifier's own output, before it is put on that scale",
-    "reason": "The rule that decided the class",
-    "selected": "Whether the verdict rests on this component",
-    "automatic_class": "The class before a reviewer's labels were applied",
-    "cavity": "Share of the main cluster in or opposite a lesion or a gap in the brain; 1 if its peak is in one",
-}
+Columns = Mapping[str, str]  # each column's name, and what it means
+CAVITY = {"cavity": "Share of the main cluster in or opposite a lesion or a gap in the brain; 1 if its peak is in one"}
+
+
+class Search(ABC):
+    """A decomposition of a method's own, beside the whole-brain ICA."""
+
+    kind: ClassVar[str]  # lower-case letters, which no other search has; it names the components and their files
+    features: ClassVar[Columns]  # what `find` measures
+    decisions: ClassVar[Columns] = {}  # what `classify` adds, beyond `score`, `class` and `reason`
+    revision: ClassVar[int] = 1  # raise it when `find` gives other values, so that stored ones are not reused
+
+    @abstractmethod
+    def find(self, evidence: Evidence) -> tuple[Components, pd.DataFrame]:
+        """Find a run's components, and measure their features, in a table indexed by their names."""
+
+    @abstractmethod
+    def classify(self, features: pd.DataFrame, models: Mapping[str, Model]) -> pd.DataFrame:
+        """Add `score`, `class` and `reason` to the features."""
 
 
 class Method(ABC):
-    name: ClassVar[str]
-    model_kinds: ClassVar[tuple[str, ...]] = ()
-    descriptions: ClassVar[dict[str, str]]  # of the columns that it adds to the metrics table
-    trainable: ClassVar[tuple[str, ...]] = ()  # the features that its model may name
-    needs_voxels: ClassVar[bool] = False  # false if components are enough
-    measures_with_model: ClassVar[bool] = False
+    """A way from a person's runs to a conclusion. docs/architecture.md shows how to add one."""
+
+    name: ClassVar[str]  # lower-case letters
+    wording: ClassVar[str]  # its sentence in a report's methods paragraph
+    untested: ClassVar[str] = "Its error rates have not been measured."  # shown where no model's card gives any
+    model_kinds: ClassVar[tuple[ModelKind, ...]] = ()  # one with the method's name is its own
+    features: ClassVar[Columns]  # what `measure` measures
+    decisions: ClassVar[Columns] = {}  # what `classify` adds, beyond `score`, `class` and `reason`
+    revision: ClassVar[int] = 1  # raise it when `measure` gives other values, so that stored ones are not reused
+    measures_with_model: ClassVar[bool] = False  # true if another model gives other features
+    decides_from_whole_brain: ClassVar[bool] = True  # false if its searches alone give the verdict
     max_candidates: ClassVar[int] = 5
+    searches: Sequence[Search] = ()
 
     def __init__(self, models: Mapping[str, Model]) -> None:
         self.models = models
 
     @abstractmethod
-    def measure(self, evidence: Evidence) -> tuple[pd.DataFrame, Decomposition | None]:
-        """Features by component name, and the method's own further components if it has any."""
+    def measure(self, evidence: Evidence) -> pd.DataFrame:
+        """Measure the features of a run's whole-brain components, in a table indexed by their names."""
 
     @abstractmethod
     def classify(self, features: pd.DataFrame) -> pd.DataFrame:
-        """The features with `score`, `class` and `reason`."""
+        """Add `score`, `class` and `reason` to the features of whole-brain components."""
+
+    def classify_run(self, found: Findings) -> Findings:
+        """Classify every table of a run. A whole-brain copy of an epileptic source is epileptic too."""
+        own = [search for search in self.searches if search.kind in found.tables]
+        tables = {search.kind: search.classify(found.tables[search.kind], self.models) for search in own}
+        if WHOLE_BRAIN in found.tables:
+            whole = self.classify(found.tables[WHOLE_BRAIN])
+            tables[WHOLE_BRAIN] = copies.follow_sources(whole, list(tables.values())) if tables else whole
+        return replace(found, tables=tables)
 
     def conclude(self, runs: Sequence[Findings]) -> Conclusion:
-        """By default the published reading. Noise is listed only where a run has nothing else."""
-        kept = [list(found.table.index[found.table["class"] != NOISE]) for found in runs]
-        return read_selections(runs, kept if any(kept) else [list(f.table.index) for f in runs], self.max_candidates)
+        """Reach a verdict from classified runs; by default as Hunyadi et al. read their selections."""
+        runs = [found.without(copies.redundant(found)) for found in runs]
+        kept = [found.named(SOZ, RSN) for found in runs]
+        listed = kept if any(kept) else [found.named(NOISE) for found in runs]
+        return read_selections(runs, listed, self.max_candidates)
 
-    def mark(self, table: pd.DataFrame, selected: Sequence[str]) -> pd.DataFrame:
-        """A run's table, once the verdict has said which of its components it rests on."""
-        return table.assign(selected=table.index.isin(selected))
+    def settle(self, found: Findings, selected: Sequence[str]) -> Findings:
+        """Revise a run's classes, now that the conclusion has selected some of its components."""
+        return found
+
+    def reasons(self, found: Findings, component: str) -> tuple[str, ...]:
+        """Say what speaks for and against one component."""
+        return (found.row(component)["reason"],)
+
+    @property
+    def model(self) -> Model | None:
+        """The method's own model, whose card holds its error rates."""
+        return self.models.get(self.name)
+
+    @property
+    def deciding_models(self) -> list[Model]:
+        """The models that the verdict depends on, its own first. A scan must be within the range of each."""
+        return sorted(self.models.values(), key=lambda model: model is not self.model)
 
     @property
     def threshold(self) -> float:
-        return self.models[self.name].threshold if self.model_kinds else 0.0
+        """The score above which a component looks epileptic."""
+        return self.model.threshold if self.model else 0.0
 
-    @classmethod
-    def check(cls, model: Model) -> None:
-        """Raise KeyError, TypeError or ValueError if the model cannot be applied."""
-        if model.classifier.scaler.mean.shape != (len(model.features),):
-            raise ValueError("its weights are not for the features that it names")
-        model.score(pd.DataFrame(0.0, index=[0], columns=list(model.features)))
+    @property
+    def measured_columns(self) -> dict[str, Columns]:
+        """The features of each decomposition, by its kind."""
+        whole = {**self.features, **(copies.COLUMN if self.searches else {})}
+        return {search.kind: search.features for search in self.searches} | {WHOLE_BRAIN: whole}
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Every column that the method adds to a run's metrics."""
+        parts = [part for search in self.searches for part in (search.features, search.decisions)]
+        parts += [self.measured_columns[WHOLE_BRAIN], self.decisions]
+        return {name: meaning for part in parts for name, meaning in part.items()}

@@ -1,5 +1,6 @@
 """Trained classifiers as plain arrays, so that a model file holds data and applying it needs only NumPy."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,13 +53,14 @@ class KernelMachine:
 
 
 Classifier = Linear | KernelMachine
+Weights = Mapping[str, Any]  # as a model file holds them. Each kind of classifier has its own keys
 
 
-def _listed(array: np.ndarray) -> list[Any]:
+def _listed(array: np.ndarray) -> list[float]:
     return np.asarray(array, dtype=np.float64).round(6).tolist()
 
 
-def to_json(classifier: Classifier) -> dict[str, Any]:
+def to_json(classifier: Classifier) -> Weights:
     scaling = {"Mean": classifier.scaler.mean.tolist(), "Scale": classifier.scaler.scale.tolist()}
     if isinstance(classifier, Linear):
         return {"Kind": "linear", **scaling, "Weights": _listed(classifier.weights), "Bias": round(classifier.bias, 6)}
@@ -73,7 +75,7 @@ def _finite(values: object) -> np.ndarray:
     return array
 
 
-def from_json(content: dict[str, Any]) -> Classifier:
+def from_json(content: Weights) -> Classifier:
     scaler = Scaler(_finite(content["Mean"]), _finite(content["Scale"]))
     if not (scaler.scale > 0).all():
         raise ValueError("a scale is not positive")

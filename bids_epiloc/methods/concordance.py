@@ -1,55 +1,63 @@
 """Agreement between runs, and the published reading of selected maps (Hunyadi 2015, section 2.5)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from bids_epiloc.anatomy.clusters import Cluster
-from bids_epiloc.methods.findings import AMBIGUOUS, LOCALIZED, NONE, SOZ, Candidate, Conclusion, Findings
+from bids_epiloc.methods.conclusion import AMBIGUOUS, LOCALIZED, NONE, Candidate, Conclusion
+from bids_epiloc.methods.findings import SOZ, Findings, Member
+from bids_epiloc.records import Record
 
 NOTHING_SELECTED = "No component was selected. This does not mean that there is no focus."
 
 
-@dataclass(frozen=True)
-class Concordance:
-    used: int
-    selecting: int
-    agreeing: tuple[str, ...]  # the runs in the largest set whose selections are one place
+class Concordance(Record, frozen=True):
+    runs_used: int
+    runs_selected: int
+    runs_agreeing: tuple[str, ...]  # the runs in the largest set whose selections are one place
     dice: float | None  # the mean over pairs of those runs
 
 
-def concordance(runs: Sequence[Findings], selected: Sequence[tuple[str, str]]) -> Concordance:
-    places = {found.run: found.places for found in runs}
-    clusters = [(run, places[run][component].main) for run, component in selected]
-    groups = [{run: c for run, c in reversed(clusters) if c.same_place(centre)} for _, centre in clusters]
-    largest = max(groups, key=len, default={})
+def concordance(runs: Sequence[Findings], selected: Sequence[Member]) -> Concordance:
+    by_name = {found.run: found for found in runs}
+    clusters = [(run, by_name[run].place(component).main) for run, component in selected]
+    largest: dict[str, Cluster] = {}
+    for _, centre in clusters:
+        agreeing: dict[str, Cluster] = {}
+        for run, cluster in clusters:
+            if cluster.same_place(centre):
+                agreeing.setdefault(run, cluster)
+        largest = max(largest, agreeing, key=len)
     overlaps = [a.dice(b) for a, b in combinations(largest.values(), 2)]
     dice = round(float(np.mean(overlaps)), 3) if overlaps else None
-    return Concordance(len(runs), len({run for run, _ in selected}), tuple(sorted(largest)), dice)
+    return Concordance(len(runs), len({member.run for member in selected}), tuple(sorted(largest)), dice)
+
+
+def _best_first(runs: Sequence[Findings], names: Sequence[Sequence[str]]) -> list[tuple[Findings, str]]:
+    """Order some components of each run: epileptic ones first, then by score, with those that have none last."""
+
+    def rank(pair: tuple[Findings, str]) -> tuple[bool, float]:
+        decisions, name = pair[0].decisions, pair[1]
+        return decisions.at[name, "class"] == SOZ, np.nan_to_num(decisions.at[name, "score"], nan=-np.inf)
+
+    pairs = [(found, name) for found, own in zip(runs, names, strict=True) for name in own]
+    return sorted(pairs, key=rank, reverse=True)
 
 
 def merge(runs: Sequence[Findings], eligible: Sequence[Sequence[str]]) -> list[Candidate]:
-    """Distinct places among each run's eligible components, best first, scored by their best member."""
-    rows = [
-        (
-            found.table.at[name, "class"] == SOZ,
-            float(np.nan_to_num(found.table.at[name, "score"])),
-            found,
-            name,
-        )
-        for found, names in zip(runs, eligible, strict=True)
-        for name in names
-    ]
-    groups: list[tuple[Cluster, float, str, dict[str, str]]] = []
-    for _, score, found, name in sorted(rows, key=lambda row: row[:2], reverse=True):
-        cluster = found.places[name].main
-        if known := next((group for group in groups if group[0].same_place(cluster)), None):
-            known[3].setdefault(found.run, name)
-        else:
-            groups.append((cluster, score, found.table.at[name, "reason"], {found.run: name}))
-    return [Candidate(cluster, score, tuple(members.items()), (why,)) for cluster, score, why, members in groups]
+    """Group each run's eligible components into distinct places, best first, scored by their best member."""
+    places: list[Candidate] = []
+    for found, name in _best_first(runs, eligible):
+        cluster, member, row = found.place(name).main, Member(found.run, name), found.decisions.loc[name]
+        index = next((i for i, place in enumerate(places) if place.cluster.same_place(cluster)), None)
+        if index is None:
+            places.append(Candidate(cluster, float(row["score"]), (member,), (row["reason"],)))
+        elif all(known.run != found.run for known in places[index].members):
+            places[index] = replace(places[index], members=(*places[index].members, member))
+    return places
 
 
 def where(cluster: Cluster) -> str:
@@ -57,19 +65,19 @@ def where(cluster: Cluster) -> str:
     return f"{cluster.region}, {side}"
 
 
-def _doubt(runs: Sequence[Findings]) -> str | None:
-    """Why the selections are not informative."""
-    chosen = [(found, name, found.places[name]) for found in runs for name in found.named(SOZ)]
+def _why_uninformative(runs: Sequence[Findings], by_reviewer: bool) -> str | None:
+    """Say why the selections name no one place, if they do not."""
+    chosen = [(found, name, found.place(name)) for found in runs for name in found.named(SOZ)]
     for (_, _, a), (_, _, b) in combinations(chosen, 2):
         if not a.main.same_place(b.main):
             return f"The {len(chosen)} selected components disagree: they lie in more than one place."
     for found, name, place in chosen:
-        if place.clusters != 1:
+        if place.clusters > 1 or (place.clusters == 0 and not by_reviewer):
             count = f"{place.clusters} clusters" if place.clusters else "no cluster"
             return f"The selected component {name} of {found.run} has {count}, where one is needed."
         if not place.main.inside_brain:
             return f"The selected component {name} of {found.run} lies outside the brain."
-        if found.table.loc[name].get("cavity", 0) > 0.5:
+        if found.row(name).get("cavity", 0) > 0.5 and not by_reviewer:
             return (
                 f"The selected component {name} of {found.run} lies in or opposite a lesion or a gap in the "
                 "brain, where fluid and normal activity look one-sided too."
@@ -77,18 +85,21 @@ def _doubt(runs: Sequence[Findings]) -> str | None:
     return None
 
 
-def read_selections(runs: Sequence[Findings], eligible: Sequence[Sequence[str]], limit: int) -> Conclusion:
-    """Informative only if every selection is one cluster in the brain, and all are one place.
+def read_selections(
+    runs: Sequence[Findings], eligible: Sequence[Sequence[str]], limit: int, by_reviewer: bool = False
+) -> Conclusion:
+    """Name a place only if every selection is one cluster in the brain, and all are one place.
 
-    A run that selects nothing does not count against the others.
+    A run that selects nothing does not count against the others. A reviewer, who has seen the maps, may choose
+    a faint one, or one in a cavity.
     """
     candidates = tuple(merge(runs, eligible)[:limit])
-    scored = [(found.table.at[name, "score"], found.run, name) for found in runs for name in found.named(SOZ)]
-    selected = tuple((run, name) for _, run, name in sorted(scored, key=lambda row: -np.nan_to_num(row[0])))
+    chosen = _best_first(runs, [found.named(SOZ) for found in runs])
+    selected = tuple(Member(found.run, name) for found, name in chosen)
     if not selected:
         return Conclusion(NONE, NOTHING_SELECTED, candidates)
-    if doubt := _doubt(runs):
-        return Conclusion(AMBIGUOUS, doubt, candidates, selected)
+    if why := _why_uninformative(runs, by_reviewer):
+        return Conclusion(AMBIGUOUS, why, candidates, selected)
     count = len({run for run, _ in selected})
     reason = f"{count} of {len(runs)} runs selected one place" if len(runs) > 1 else "The run selected one place"
     return Conclusion(LOCALIZED, f"{reason}: {where(candidates[0].cluster)}.", candidates, selected)

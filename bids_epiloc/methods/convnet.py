@@ -1,7 +1,6 @@
 """The convolutional network of Banerjee et al. (2022), in PyTorch. Only the `cnn` extra can import this."""
 
 import base64
-from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -9,6 +8,7 @@ import torch
 from torch import nn
 
 from bids_epiloc.features.montage import channels
+from bids_epiloc.methods.classifiers import Weights
 
 BATCH = 32
 LAYERS, FILTERS = (3, 4, 5), (32, 512)  # the paper's search ranges
@@ -43,7 +43,7 @@ def logits(network: nn.Module, pictures: np.ndarray) -> np.ndarray:
     return torch.cat(parts).numpy().astype(np.float64)
 
 
-def to_json(network: nn.Sequential) -> dict[str, Any]:
+def to_json(network: nn.Sequential) -> Weights:
     filters = [layer.out_channels for layer in network if isinstance(layer, nn.Conv2d)]
     return {
         "Filters": filters,
@@ -51,7 +51,7 @@ def to_json(network: nn.Sequential) -> dict[str, Any]:
     }
 
 
-def from_json(content: dict[str, Any]) -> nn.Sequential:
+def from_json(content: Weights) -> nn.Sequential:
     network = build(content["Filters"], 0)
     try:
         network.load_state_dict(safetensors.torch.load(base64.b64decode(content["Safetensors"])))

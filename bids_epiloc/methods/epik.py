@@ -13,8 +13,10 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.atlas import networks
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.features import slices, sparsity, spatial, temporal
-from bids_epiloc.methods.base import Method
-from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Evidence
+from bids_epiloc.methods import noise
+from bids_epiloc.methods.base import CAVITY, Method
+from bids_epiloc.methods.evidence import Evidence
+from bids_epiloc.methods.findings import NOISE, RSN, SOZ
 
 MIN_INSIDE, MAX_CSF, MAX_WHITE = 0.6, 0.4, 0.4  # the authors' values
 SPARSE_GINI, SINE_QUANTILE, FAST_HZ = 0.75, 0.9, 0.073
@@ -83,11 +85,19 @@ def sort_by_likelihood(markers: np.ndarray) -> np.ndarray:
 
 class Epik(Method):
     name = "epik"
-    descriptions = DESCRIPTIONS
+    wording = (
+        "Following Banerjee et al. (2022), EPIK's rules removed noise components, and unsupervised clustering "
+        "sorted the rest into networks and epileptic components."
+    )
+    untested = (
+        "It needs no training, and gives a list to read rather than one place. This implementation has not been "
+        "tested on patients, and it lists components in healthy people too."
+    )
+    features = CAVITY | DESCRIPTIONS | noise.GIVEN
     max_candidates = MAX_LISTED
 
-    def measure(self, evidence: Evidence) -> tuple[pd.DataFrame, None]:
-        ica, scan, tissues = evidence.ica, evidence.run.scan, evidence.tissues
+    def measure(self, evidence: Evidence) -> pd.DataFrame:
+        ica, scan, tissues = evidence.ica, evidence.scan, evidence.tissues
         sound = ~scan.damaged
         images = {
             "inside": (grid.depth_mm((tissues.brain & ica.mask) | ~sound) > PERIPHERY_MM) | ~sound,
@@ -122,7 +132,7 @@ class Epik(Method):
         )
         if evidence.given_noise is not None:
             table["given_noise"] = evidence.given_noise
-        return table.astype(float), None
+        return table.astype(float)
 
     def classify(self, features: pd.DataFrame) -> pd.DataFrame:
         f = features

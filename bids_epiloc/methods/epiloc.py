@@ -1,164 +1,82 @@
 """Our own method: regional ICA, a cascade of limits and a monotone classifier, and evidence summed over runs."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from bids_epiloc.anatomy import grid
-from bids_epiloc.anatomy.template import template
-from bids_epiloc.features import spatial, temporal
-from bids_epiloc.features.focality import FEATURES, focality_features
-from bids_epiloc.ica import regional
-from bids_epiloc.ica.decomposition import Decomposition
-from bids_epiloc.methods import noise, weighing
+from bids_epiloc.features.focality import FEATURES
+from bids_epiloc.ica.components import WHOLE_BRAIN, kind_of
+from bids_epiloc.methods import copies, noise, weighing
 from bids_epiloc.methods.base import Method
-from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Conclusion, Evidence, Findings, Place, places_of
-from bids_epiloc.methods.model import Model
-from bids_epiloc.preprocess.clean import clean
-from bids_epiloc.preprocess.scan import Scan
-from bids_epiloc.settings import Settings
+from bids_epiloc.methods.conclusion import Conclusion
+from bids_epiloc.methods.evidence import Evidence
+from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Findings
+from bids_epiloc.methods.model import SHIPPED, Model, ModelKind, check_classifier
+from bids_epiloc.methods.regional_search import RegionalSearch, classify_sources
 
-CLEANING = Settings(smoothing_fwhm_mm=6, high_pass_hz=0.01)  # as in training, whatever the whole-brain ICA uses
-SEGMENT_MINUTES = 10.0  # a longer run is cut into equal parts, which are weighed as runs are
-SAME_COURSE = 0.6  # a whole-brain component at a source's place that correlates this well is its copy
-# A source beyond the model's limit on one of these is rejected, however it scores on the rest.
-LIMITS = dict.fromkeys(
-    ("edge", "grey", "sinus", "thickness", "slowness", "sluggishness", "motion_fit", "jump"), NOISE
-) | (dict.fromkeys(("mirror_height", "second_peak", "rhythm", "hindbrain", "midline"), RSN))
+SUPPORTS = "Under the threshold alone, but it supports a place that is over it"
+OUTWEIGHED = "Over the threshold alone, but not once all places were weighed"
 
 
-def segments(scan: Scan) -> list[slice]:
-    parts = []
-    for part in scan.parts:
-        count = int(np.ceil((part.stop - part.start) * scan.tr_s / 60 / SEGMENT_MINUTES - 0.05))
-        edges = np.linspace(part.start, part.stop, max(count, 1) + 1).astype(int)
-        parts += [slice(start, stop) for start, stop in pairwise(edges.tolist())]
-    return parts
+def _check(model: Model) -> None:
+    check_classifier(model)
+    classify_sources(pd.DataFrame(0.0, index=[0], columns=list(RegionalSearch.features)), model)
 
 
-def measure_sources(scan: Scan, seed: int | None) -> tuple[pd.DataFrame, Decomposition]:
-    """The regional sources of a run. The seed affects only their repeatability, which None skips."""
-    tables, maps, mixing, peaks = [], [], [], []
-    mask = scan.mask & template().brain
-    for number, part in enumerate(segments(scan), 1):
-        run = clean(scan.volumes(part).within(mask), CLEANING)
-        band = regional.whitened_band(run)
-        sources = regional.regional_sources(band)
-        table, clusters = focality_features(run, band, sources)
-        table = table.assign(segment=number, cavity=[spatial.cavity_share(c, scan) for c in clusters])
-        if seed is not None:
-            table["repeatability"] = regional.repeatability(band, sources, np.random.default_rng(seed))
-        series = np.zeros((len(scan.data), len(table)), np.float32)
-        series[part] = temporal.standardise(band.cosines @ sources.courses.T)
-        tables.append(table)
-        maps.append(sources.maps)
-        mixing.append(series)
-        peaks += [grid.world(cluster.peak).tolist() for cluster in clusters]
-    thresholds = np.tile([-spatial.ACTIVE_Z, spatial.ACTIVE_Z], (len(peaks), 1))
-    record = {"Order": len(peaks), "Peaks": peaks, "Segments": [[p.start, p.stop] for p in segments(scan)]}
-    components = Decomposition(np.vstack(maps), np.hstack(mixing), mask, thresholds, record, "epiloc")
-    return pd.concat(tables).set_axis(components.names), components
-
-
-def find_copies(
-    whole: dict[str, Place], mixing: np.ndarray, sources: dict[str, Place], courses: np.ndarray
-) -> list[str | None]:
-    """For each whole-brain component, the source that has its place and time course, if there is one."""
-    likeness, names = np.abs(temporal.correlations(mixing, courses)), list(sources)
-    copies = []
-    for place, row in zip(whole.values(), likeness, strict=True):
-        alike = (names[index] for index in np.argsort(-row) if row[index] > SAME_COURSE)
-        copies.append(next((name for name in alike if place.main.dice(sources[name].main) > 0), None))
-    return copies
-
-
-def classify_sources(features: pd.DataFrame, model: Model) -> pd.DataFrame:
-    """The first rule that applies decides: a gap, then the limits, then the score."""
-    rules = [features["cavity"].to_numpy() > 0.5]
-    classes, reasons = (
-        [NOISE],
-        [["It lies in or opposite a lesion or a gap in the brain"] * len(features)],
-    )
-    for name, label in LIMITS.items():
-        feature, values = FEATURES[name], features[name].to_numpy()
-        rules.append(feature.sign * values < feature.sign * model.parameters[name])
-        classes.append(label)
-        reasons.append([f"Rejected: {_lower(feature.describe(value))}" for value in values])
-    rejected, score = np.any(rules, axis=0), model.score(features)
-    sure = score > model.threshold
-    otherwise = np.where(sure, "Its score is over the threshold", "Its score is under the threshold")
-    return features.assign(
-        score=np.where(rejected, np.minimum(score, weighing.SILENT), score),
-        rejected=rejected * 1.0,
-        reason=np.select(rules, reasons, otherwise),
-        **{"class": np.select(rules, classes, np.where(sure, SOZ, RSN))},
-    )
-
-
-def _lower(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]
+KIND = ModelKind(
+    "epiloc", tuple(FEATURES), "bids_epiloc.training.epiloc:EpilocTrainer", SHIPPED / "epiloc.json", _check
+)
 
 
 class Epiloc(Method):
     name = "epiloc"
-    model_kinds = ("noise", "epiloc")
-    descriptions = (
-        noise.DESCRIPTIONS
-        | {name: feature.definition for name, feature in FEATURES.items() if name not in noise.DESCRIPTIONS}
-        | {
-            "segment": "The part of a long run, from 1, in which the source was found",
-            "repeatability": "Share of random starts near the peak that find the source again",
-            "rejected": "1 if a rule rejected the source before its score was considered",
-            "copy_of": "For a whole-brain component, the regional source with its place and time course",
-        }
+    wording = (
+        "The epiloc method searched the whitened 0.01 to 0.1 Hz band of each run, smoothed by 6 mm, for regional "
+        "sources, scored them with a sign-constrained logistic classifier, and weighed the evidence over runs."
     )
-    trainable = tuple(FEATURES)
-    needs_voxels = True
+    model_kinds = (noise.KIND, KIND)
+    searches = (RegionalSearch(),)
+    features = noise.FEATURES
+    decisions = noise.DECISIONS
+    decides_from_whole_brain = False
 
-    def measure(self, evidence: Evidence) -> tuple[pd.DataFrame, Decomposition]:
-        table, sources = measure_sources(evidence.run.scan, evidence.seed)
-        copies = find_copies(evidence.places, evidence.ica.mixing, places_of(sources), sources.mixing)
-        return pd.concat([table, evidence.artefacts.assign(copy_of=copies)]), sources
+    def measure(self, evidence: Evidence) -> pd.DataFrame:
+        return evidence.artefacts
 
     def classify(self, features: pd.DataFrame) -> pd.DataFrame:
-        """Sources decide. A whole-brain component is noise or normal, unless it is a copy of an epileptic source."""
-        own = features["segment"].notna()
-        sources = classify_sources(features[own], self.models["epiloc"])
-        if own.all():
-            return sources
-        whole, stage = features[~own], self.models["noise"]
-        probability = noise.noise_probability(whole, stage)
-        rules = [whole["copy_of"].map(sources["class"]) == SOZ, probability > stage.threshold]
-        reasons = [
-            [f"A copy of the source {name}" for name in whole["copy_of"]],
-            noise.noise_reasons(whole, probability, stage.threshold),
-        ]
-        whole = whole.assign(
+        """Class whole-brain components as noise or normal, for the reader. They have no score of their own."""
+        stage = self.models["noise"]
+        probability = noise.noise_probability(features, stage)
+        noisy, reasons = probability > stage.threshold, noise.noise_reasons(features, probability, stage.threshold)
+        return features.assign(
             noise_probability=probability,
-            score=whole["copy_of"].map(sources["score"]).astype(float),
-            reason=np.select(rules, reasons, "Not noise, and not a copy of an epileptic source"),
-            **{"class": np.select(rules, [SOZ, NOISE], RSN)},
+            score=np.nan,
+            reason=np.where(noisy, reasons, "Not noise, and not a copy of an epileptic source"),
+            **{"class": np.where(noisy, NOISE, RSN)},
         )
-        return pd.concat([sources, whole])
 
     def conclude(self, runs: Sequence[Findings]) -> Conclusion:
-        return weighing.conclude(runs, self.models["epiloc"], self.max_candidates)
+        return weighing.conclude(weighing.searches_in(runs), self.models["epiloc"], self.max_candidates)
 
-    def mark(self, table: pd.DataFrame, selected: Sequence[str]) -> pd.DataFrame:
-        """The runs were weighed together, so the verdict has the last word on which sources look epileptic."""
-        table = super().mark(table, selected)
-        chosen = table["selected"] | table.get("copy_of", table["selected"]).isin(selected)
-        joined, passed = chosen & (table["class"] != SOZ), ~chosen & (table["class"] == SOZ)
-        table.loc[joined, ["class", "reason"]] = (
-            SOZ,
-            "Under the threshold alone, but it supports a place that is over it",
-        )
-        table.loc[passed, ["class", "reason"]] = RSN, "Over the threshold alone, but not once all places were weighed"
-        return table
+    def settle(self, found: Findings, selected: Sequence[str]) -> Findings:
+        """Let the verdict have the last word on which sources look epileptic, since runs are weighed together."""
+        chosen = {*selected, *(copy for copy, source in copies.originals(found).items() if source in selected)}
+        tables = {kind: table.copy() for kind, table in found.tables.items()}
+        for table in tables.values():
+            is_chosen, epileptic = table.index.isin(chosen), table["class"] == SOZ
+            table.loc[is_chosen & ~epileptic, ["class", "reason"]] = SOZ, SUPPORTS
+            table.loc[epileptic & ~is_chosen, ["class", "reason"]] = RSN, OUTWEIGHED
+        return replace(found, tables=tables)
 
-    @classmethod
-    def check(cls, model: Model) -> None:
-        super().check(model)
-        classify_sources(pd.DataFrame(0.0, index=[0], columns=[*FEATURES, "cavity"]), model)
+    def reasons(self, found: Findings, component: str) -> tuple[str, ...]:
+        """Explain a source by its features, and a whole-brain copy by those of its source."""
+        source = copies.originals(found).get(component, component)
+        if kind_of(source) == WHOLE_BRAIN:
+            return super().reasons(found, component)
+        return weighing.reasons_of(found.row(source), self.models["epiloc"])
+
+    @property
+    def deciding_models(self) -> list[Model]:
+        return [self.models["epiloc"]]

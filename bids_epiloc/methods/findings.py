@@ -1,27 +1,26 @@
-"""What every method is given, and what it gives back."""
+"""One run's components as a method sees them: where they lie, and a table of their features and classes."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from bids_epiloc.anatomy.clusters import Cluster, cluster_around
-from bids_epiloc.anatomy.tissues import Tissues, template_tissues
-from bids_epiloc.features.artefact import artefact_features
 from bids_epiloc.features.spatial import suprathreshold_clusters
-from bids_epiloc.ica.decomposition import Decomposition
-from bids_epiloc.preprocess.scan import CleanRun
+from bids_epiloc.ica.components import WHOLE_BRAIN, Components, RegionalSources, index_of, kind_of
 
 NOISE, RSN, SOZ = "noise", "rsn", "soz"  # artefact; normal activity; looks epileptic
-LOCALIZED, AMBIGUOUS, NONE, UNASSESSABLE, FAILED = "localized", "ambiguous", "none", "unassessable", "failed"
+OTHER, UNKNOWN = "other", "unknown"  # labels only: not epileptic, but noise or network is not known; and no label
 
 
-def shown_score(score: Any, threshold: float) -> Any:
-    """Every method's scores are shown from 0 to 1, with its threshold at 0.5."""
-    return expit(score - threshold)
+class Member(NamedTuple):
+    """One component of one run."""
+
+    run: str
+    component: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,65 +29,63 @@ class Place:
     clusters: int  # how many the map has at z > 5; a regional source has one
 
 
-def places_of(components: Decomposition) -> dict[str, Place]:
-    """Where each component lies. One with no cluster is placed about its peak."""
-    places = {}
+def places_of(components: Components) -> dict[str, Place]:
+    """Find where each component lies. One with no cluster is placed about its peak."""
+    regional, places = isinstance(components, RegionalSources), {}
     for index, name in enumerate(components.names):
-        if "Peaks" in components.record:
-            places[name] = Place(cluster_around(components.volume(index), components.peak(index)), 1)
-        elif clusters := suprathreshold_clusters(components.maps[index], components.mask):
-            places[name] = Place(clusters[0], len(clusters))
-        else:
-            places[name] = Place(cluster_around(components.volume(index), components.peak(index)), 0)
+        clusters = [] if regional else suprathreshold_clusters(components.maps[index], components.mask)
+        main = clusters[0] if clusters else cluster_around(components.volume(index), components.peak(index))
+        places[name] = Place(main, 1 if regional else len(clusters))
     return places
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """One run. Measures that several methods need are made once."""
+class Outline:
+    """A decomposition without its maps, which are large."""
 
-    run: CleanRun
-    ica: Decomposition
-    seed: int = 0
-    tissues: Tissues = field(default_factory=template_tissues)
-    given_noise: np.ndarray | None = None  # FIX's labels, in place of our noise stage
+    identity: str
+    places: dict[str, Place]  # by component
+    mixing: np.ndarray  # (volumes, components)
 
-    @cached_property
-    def places(self) -> dict[str, Place]:
-        return places_of(self.ica)
-
-    @cached_property
-    def artefacts(self) -> pd.DataFrame:
-        table = artefact_features(self.run, self.ica).set_axis(self.ica.names)
-        return table if self.given_noise is None else table.assign(given_noise=self.given_noise * 1.0)
+    @classmethod
+    def of(cls, components: Components) -> "Outline":
+        return cls(components.identity, places_of(components), components.mixing)
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """One run's components by name: features, and once classified, `score`, `class` and `reason` too."""
+    """One run, with a table and an outline for each decomposition, by its kind.
+
+    A table has a row for each component: its features and, once classified, `score`, `class` and `reason`.
+    """
 
     run: str
-    table: pd.DataFrame
-    places: dict[str, Place]
+    tables: Mapping[str, pd.DataFrame]
+    outlines: Mapping[str, Outline]
 
-    def named(self, label: str) -> list[str]:
-        """The components of a class, best first."""
-        chosen = self.table[self.table["class"] == label]
+    @property
+    def searches(self) -> dict[str, pd.DataFrame]:
+        """The tables of the method's own decompositions."""
+        return {kind: table for kind, table in self.tables.items() if kind != WHOLE_BRAIN}
+
+    @cached_property
+    def decisions(self) -> pd.DataFrame:
+        """The `score`, `class` and `reason` of every component."""
+        return pd.concat([table[["score", "class", "reason"]] for table in self.tables.values()])
+
+    def row(self, component: str) -> pd.Series:
+        return self.tables[kind_of(component)].loc[component]
+
+    def place(self, component: str) -> Place:
+        return self.outlines[kind_of(component)].places[component]
+
+    def course(self, component: str) -> np.ndarray:
+        return self.outlines[kind_of(component)].mixing[:, index_of(component)]
+
+    def named(self, *classes: str) -> list[str]:
+        """List the components of some classes, best first."""
+        chosen = self.decisions[self.decisions["class"].isin(classes)]
         return list(chosen.sort_values("score", ascending=False, kind="stable").index)
 
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    cluster: Cluster
-    score: float
-    members: tuple[tuple[str, str], ...]  # (run, component), the best of each run, strongest first
-    reasons: tuple[str, ...]
-    repeatability: float | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Conclusion:
-    verdict: str
-    reason: str
-    candidates: tuple[Candidate, ...] = ()  # if localized, the first is the focus
-    selected: tuple[tuple[str, str], ...] = ()  # (run, component), best first
+    def without(self, components: Collection[str]) -> "Findings":
+        return replace(self, tables={kind: t[~t.index.isin(components)] for kind, t in self.tables.items()})

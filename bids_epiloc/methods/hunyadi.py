@@ -5,9 +5,10 @@ import pandas as pd
 
 from bids_epiloc.features import sparsity, spatial
 from bids_epiloc.methods import noise
-from bids_epiloc.methods.base import Method
-from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Evidence
-from bids_epiloc.methods.model import Model
+from bids_epiloc.methods.base import CAVITY, Method
+from bids_epiloc.methods.evidence import Evidence
+from bids_epiloc.methods.findings import NOISE, RSN, SOZ
+from bids_epiloc.methods.model import SHIPPED, Model, ModelKind, check_classifier
 
 FEATURES = {
     "clusters": "Clusters of at least 800 mm3 at z > 5 (section 5.1)",
@@ -17,14 +18,29 @@ FEATURES = {
 }
 
 
+def _check(model: Model) -> None:
+    check_classifier(model)
+    if not 0 < model.parameters["NoiseThreshold"] < 1:
+        raise ValueError("its noise threshold is not a probability")
+
+
+KIND = ModelKind(
+    "hunyadi", tuple(FEATURES), "bids_epiloc.training.hunyadi:HunyadiTrainer", SHIPPED / "hunyadi.json", _check
+)
+
+
 class Hunyadi(Method):
     name = "hunyadi"
-    model_kinds = ("noise", "hunyadi")
-    descriptions = FEATURES | noise.DESCRIPTIONS
-    trainable = tuple(FEATURES)
+    wording = (
+        "Following Hunyadi et al. (2015), noise components were removed, and an LS-SVM on cluster count, "
+        "asymmetry, and activelet and sine sparsity selected at most one component in each run."
+    )
+    model_kinds = (noise.KIND, KIND)
+    features = CAVITY | FEATURES | noise.FEATURES
+    decisions = noise.DECISIONS
 
-    def measure(self, evidence: Evidence) -> tuple[pd.DataFrame, None]:
-        ica, scan = evidence.ica, evidence.run.scan
+    def measure(self, evidence: Evidence) -> pd.DataFrame:
+        ica, scan = evidence.ica, evidence.scan
         features = {
             "clusters": [place.clusters for place in evidence.places.values()],
             "asymmetry": spatial.asymmetry(ica.maps, ica.mask, scan.damaged),
@@ -32,10 +48,10 @@ class Hunyadi(Method):
             "sine_sparsity": sparsity.sine_sparsity(ica.mixing, scan.tr_s),
             "cavity": [spatial.cavity_share(place.main, scan) for place in evidence.places.values()],
         }
-        return pd.DataFrame(features, index=ica.names).join(evidence.artefacts), None
+        return pd.DataFrame(features, index=ica.names).join(evidence.artefacts)
 
     def classify(self, features: pd.DataFrame) -> pd.DataFrame:
-        """Equation 2: the best component that is not noise, if its score is positive."""
+        """Select, by equation 2, the best component that is not noise, if its score is positive."""
         model = self.models["hunyadi"]
         threshold = model.parameters["NoiseThreshold"]
         probability, score = noise.noise_probability(features, self.models["noise"]), model.score(features)
@@ -53,9 +69,3 @@ class Hunyadi(Method):
             reason=np.select(rules, reasons, "LS-SVM: another component of the run scores higher"),
             **{"class": np.select(rules, [NOISE, SOZ, RSN], RSN)},
         )
-
-    @classmethod
-    def check(cls, model: Model) -> None:
-        super().check(model)
-        if not 0 < model.parameters["NoiseThreshold"] < 1:
-            raise ValueError("its noise threshold is not a probability")

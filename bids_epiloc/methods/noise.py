@@ -5,13 +5,14 @@ import pandas as pd
 from scipy.special import expit
 
 from bids_epiloc.features import artefact
-from bids_epiloc.methods.model import Model
+from bids_epiloc.methods.model import SHIPPED, Model, ModelKind
 
-FEATURES = tuple(artefact.DESCRIPTIONS)
-DESCRIPTIONS = artefact.DESCRIPTIONS | {
-    "noise_probability": "The noise stage's probability that the component is an artefact",
-    "given_noise": "1 if a FIX label file calls the component noise",
-}
+KIND = ModelKind(
+    "noise", tuple(artefact.DESCRIPTIONS), "bids_epiloc.training.noise:NoiseTrainer", SHIPPED / "noise.json"
+)
+GIVEN = {"given_noise": "1 if a FIX label file calls the component noise"}
+FEATURES = artefact.DESCRIPTIONS | GIVEN
+DECISIONS = {"noise_probability": "The noise stage's probability that the component is an artefact"}
 
 
 def noise_probability(features: pd.DataFrame, model: Model) -> np.ndarray:

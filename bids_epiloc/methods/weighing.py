@@ -8,60 +8,75 @@ import pandas as pd
 
 from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.features.focality import FEATURES
-from bids_epiloc.methods.concordance import where
-from bids_epiloc.methods.findings import AMBIGUOUS, LOCALIZED, NONE, Candidate, Conclusion, Findings, shown_score
+from bids_epiloc.methods.conclusion import AMBIGUOUS, LOCALIZED, NONE, Candidate, Conclusion, shown_score
+from bids_epiloc.methods.concordance import NOTHING_SELECTED, where
+from bids_epiloc.methods.findings import Findings, Member
 from bids_epiloc.methods.model import Model
 
-SILENT = -1.0  # both ours. A run whose source scores under this adds nothing, and takes nothing away
+SILENT = -1.0  # all ours. A run whose source scores under this adds nothing, and takes nothing away
 DISCOUNT = 0.5  # a person's normal quirks recur too, so each further run counts half as much as the last
+SOURCES_WEIGHED = 12  # for each search; the rest are far too weak to matter
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class ScoredSource:
     found: Findings
     name: str
-    segment: int
     score: float
 
     @property
     def cluster(self) -> Cluster:
-        return self.found.places[self.name].main
+        return self.found.place(self.name).main
+
+    @property
+    def member(self) -> Member:
+        return Member(self.found.run, self.name)
 
 
-def _best_first(runs: Sequence[Findings]) -> list[Source]:
-    sources = (
-        Source(found, name, int(segment), score)
+@dataclass(frozen=True, eq=False)
+class SearchResult:
+    """The sources that one search found in one run, or in one part of a long run."""
+
+    sources: list[ScoredSource]
+
+
+def searches_in(runs: Sequence[Findings]) -> list[SearchResult]:
+    return [
+        SearchResult([ScoredSource(found, name, score) for name, score in part["score"].items()])
         for found in runs
-        for name, segment, score in found.table[["segment", "score"]].dropna().itertuples()
-    )
-    return sorted(sources, key=lambda source: -source.score)
+        for table in found.searches.values()
+        for _, part in table.groupby("segment")
+    ]
 
 
-def weigh(runs: Sequence[Findings]) -> list[tuple[float, list[Source]]]:
-    """Each distinct place's score, and its best source from each run or part of one; best first.
+def _best_first(searches: Sequence[SearchResult]) -> list[tuple[SearchResult, ScoredSource]]:
+    pairs = [(search, source) for search in searches for source in search.sources]
+    return sorted(pairs, key=lambda pair: -pair[1].score)
 
-    More runs give a false source more chances, so the log of their number is taken off.
+
+def weigh(searches: Sequence[SearchResult]) -> list[tuple[float, list[ScoredSource]]]:
+    """Score each distinct place, and give its best source from each search; the best place first.
+
+    More searches give a false source more chances, so the log of their number is taken off.
     """
-    sources = _best_first(runs)
-    chances = len({(source.found.run, source.segment) for source in sources})
-    groups: list[dict[tuple[str, int], Source]] = []
+    groups: list[dict[SearchResult, ScoredSource]] = []
     heads: list[Cluster] = []
-    for source in sources[: 12 * chances]:
+    for search, source in _best_first(searches)[: SOURCES_WEIGHED * len(searches)]:
         index = next((i for i, head in enumerate(heads) if head.same_place(source.cluster)), len(heads))
         if index == len(heads):
             heads.append(source.cluster)
             groups.append({})
-        groups[index].setdefault((source.found.run, source.segment), source)
+        groups[index].setdefault(search, source)
     places = []
     for group in groups:
         best, *others = members = list(group.values())
         support = sum(DISCOUNT**rank * max(other.score - SILENT, 0) for rank, other in enumerate(others, 1))
-        places.append((float(best.score + support - np.log(chances)), members))
+        places.append((float(best.score + support - np.log(len(searches))), members))
     return sorted(places, key=lambda place: -place[0])
 
 
-def _reasons(row: pd.Series, model: Model) -> tuple[str, ...]:
-    """The measures that move the score most, against an average source: four for it, and two against."""
+def reasons_of(row: pd.Series, model: Model) -> tuple[str, ...]:
+    """Name the measures that move the score most, against an average source: four for it, and two against."""
     names = list(model.features)
     averaged = pd.DataFrame(np.where(np.eye(len(names)), np.nan, row[names].to_numpy(float)), columns=names)
     effects = pd.Series(model.score(row[names].to_frame().T) - model.score(averaged), names)
@@ -72,34 +87,37 @@ def _reasons(row: pd.Series, model: Model) -> tuple[str, ...]:
     )
 
 
-def _candidate(score: float, members: list[Source], model: Model) -> Candidate:
-    best, row = members[0], members[0].found.table.loc[members[0].name]
-    counted: dict[str, str] = {}
-    for source in members:
+def _candidate(score: float, sources: list[ScoredSource], model: Model) -> Candidate:
+    best, row = sources[0], sources[0].found.row(sources[0].name)
+    counted: dict[str, Member] = {}
+    for source in sources:
         if source is best or source.score > SILENT:
-            counted.setdefault(source.found.run, source.name)
-    return Candidate(best.cluster, score, tuple(counted.items()), _reasons(row, model), row.get("repeatability"))
+            counted.setdefault(source.found.run, source.member)
+    return Candidate(best.cluster, score, tuple(counted.values()), reasons_of(row, model), row.get("repeatability"))
 
 
-def _selected(runs: Sequence[Findings], places: Sequence[Candidate], threshold: float) -> tuple[tuple[str, str], ...]:
-    """The places' members, and every other source there that is over the threshold, as in each part of a long run."""
-    others = (
-        (source.found.run, source.name)
-        for source in _best_first(runs)
+def _selected(searches: Sequence[SearchResult], places: Sequence[Candidate], threshold: float) -> tuple[Member, ...]:
+    """List the places' members, and every other source there that is over the threshold."""
+    members = [member for place in places for member in place.members]
+    others = [
+        source.member
+        for _, source in _best_first(searches)
         if source.score > threshold and any(place.cluster.same_place(source.cluster) for place in places)
-    )
-    return tuple(dict.fromkeys([*(member for place in places for member in place.members), *others]))
+    ]
+    return tuple(dict.fromkeys(members + others))
 
 
-def conclude(runs: Sequence[Findings], model: Model, limit: int) -> Conclusion:
-    candidates = tuple(_candidate(score, members, model) for score, members in weigh(runs)[:limit])
+def conclude(searches: Sequence[SearchResult], model: Model, limit: int) -> Conclusion:
+    candidates = tuple(_candidate(score, sources, model) for score, sources in weigh(searches)[:limit])
+    if not candidates:
+        return Conclusion(NONE, NOTHING_SELECTED)
     best, *others = candidates
     figures = f"{shown_score(best.score, model.threshold):.2f}, where over 0.50 is needed"
     if best.score <= model.threshold:
         reason = f"No place stands out enough: the best scores {figures}. This does not mean that there is no focus."
         return Conclusion(NONE, reason, candidates)
     rivals = [other for other in others if other.score > model.threshold]  # a weaker focus is still one
-    selected = _selected(runs, [best, *rivals], model.threshold)
+    selected = _selected(searches, [best, *rivals], model.threshold)
     if rivals:
         reason = f"More than one place stands out: {'; and '.join(where(c.cluster) for c in (best, *rivals))}."
         return Conclusion(AMBIGUOUS, reason, candidates, selected)

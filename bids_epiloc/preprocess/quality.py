@@ -1,13 +1,13 @@
 """Whether a run is fit to be analysed: motion, usable minutes and coverage."""
 
-from dataclasses import dataclass
-
+import msgspec
 import numpy as np
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.atlas import LOBES, atlas
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.preprocess.scan import Scan
+from bids_epiloc.records import Record
 from bids_epiloc.settings import Settings
 
 HEAD_RADIUS_MM = 50.0  # Power et al. 2012
@@ -16,16 +16,15 @@ MIN_COVERAGE = 0.6  # of the cerebrum's grey matter
 LOBE_COVERAGE = 0.7  # a lobe with less than this on one side is named as not covered
 
 
-@dataclass(frozen=True)
-class Quality:
+class Quality(Record, frozen=True):
     volumes: int
-    tr_s: float
+    tr_s: float = msgspec.field(name="RepetitionTime")
+    minutes: float
     usable_minutes: float
     usable_share: float
-    mean_fd_mm: float | None
-    coverage: float
-    not_covered: tuple[str, ...]
-    faults: tuple[str, ...]  # a run with any is not used
+    mean_fd_mm: float | None = msgspec.field(name="MeanFramewiseDisplacement")
+    coverage: float  # of the cerebrum's grey matter
+    not_covered: tuple[str, ...]  # lobes, with their side
 
 
 def framewise_displacement(motion: np.ndarray) -> np.ndarray:
@@ -45,8 +44,8 @@ def _coverage(mask: np.ndarray) -> tuple[float, tuple[str, ...]]:
     return float(covered[lobe != LOBES.index("cerebellum")].mean()), missed
 
 
-def judge(scan: Scan, settings: Settings) -> Quality:
-    """Where motion is unknown, every volume counts as usable."""
+def assess(scan: Scan, settings: Settings) -> tuple[Quality, list[str]]:
+    """Measure a run's quality, and list the faults that bar it. Where motion is unknown, every volume is usable."""
     volumes = len(scan.data)
     still = volumes if scan.fd_mm is None else int(np.sum(scan.fd_mm < settings.fd_threshold_mm))
     minutes, share = still * scan.tr_s / 60, still / max(volumes, 1)
@@ -61,5 +60,15 @@ def judge(scan: Scan, settings: Settings) -> Quality:
     if coverage < MIN_COVERAGE:
         faults.append(f"it covers {coverage:.0%} of the cerebral grey matter, and {MIN_COVERAGE:.0%} is needed")
     known = np.zeros(0) if scan.fd_mm is None else scan.fd_mm[np.isfinite(scan.fd_mm)]
-    mean_fd = float(known.mean()) if len(known) else None
-    return Quality(volumes, scan.tr_s, minutes, share, mean_fd, coverage, not_covered, tuple(faults))
+    mean_fd = round(float(known.mean()), 3) if len(known) else None
+    quality = Quality(
+        volumes=volumes,
+        tr_s=scan.tr_s,
+        minutes=round(scan.minutes, 2),
+        usable_minutes=round(minutes, 2),
+        usable_share=round(share, 3),
+        mean_fd_mm=mean_fd,
+        coverage=round(coverage, 3),
+        not_covered=not_covered,
+    )
+    return quality, faults

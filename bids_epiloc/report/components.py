@@ -2,70 +2,114 @@
 
 import base64
 import gzip
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bids_epiloc.analysis.metrics import DECISIONS
+from bids_epiloc.analysis.verdict import RunRecord, Verdict
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.clusters import Cluster
-from bids_epiloc.derivatives import results
+from bids_epiloc.derivatives.decompositions import read_arrays, read_records
+from bids_epiloc.derivatives.images import as_image
+from bids_epiloc.derivatives.metrics import read_metrics
 from bids_epiloc.features.spatial import ACTIVE_Z
-from bids_epiloc.ica.decomposition import Decomposition
-from bids_epiloc.methods.base import COLUMNS
+from bids_epiloc.ica.components import WHOLE_BRAIN, Components, index_of, kind_of
 from bids_epiloc.report import charts, pictures
 from bids_epiloc.report.pictures import Backdrop, data_uri
 
-_NOT_FEATURES = [*(name for name in COLUMNS if name != "cavity"), "decomposition", "copy_of"]
-MAX_POINTS = 1200
+MAX_POINTS = 1200  # of a time course in the table
 
 
 def embedded_image(data: np.ndarray, affine: np.ndarray) -> str:
-    """A NIfTI file for the viewer, in base64."""
-    return base64.b64encode(gzip.compress(results.as_image(data, affine).to_bytes(), 4, mtime=0)).decode()
+    """Make a NIfTI file for the viewer, in base64."""
+    return base64.b64encode(gzip.compress(as_image(data, affine).to_bytes(), 4, mtime=0)).decode()
+
+
+@dataclass(frozen=True)
+class CandidateView:
+    picture: str
+    course: charts.Line
+    spectrum: charts.Line
+    overlay: str  # its map, for the viewer
+
+
+@dataclass(frozen=True)
+class Call:
+    """What one method, and perhaps a reviewer, made of one component."""
+
+    category: str
+    automatic: str  # its class without a label of its own
+    label: str | None  # the reviewer's
+    score: float
+    raw_score: float
+    reason: str
+
+    @classmethod
+    def of(cls, row: Mapping) -> "Call":
+        label = row["reviewer_label"] if isinstance(row.get("reviewer_label"), str) else None
+        automatic = row["automatic_class"] if label else row["class"]
+        return cls(row["class"], automatic, label and row["class"], row["score"], row["raw_score"], row["reason"])
+
+
+@dataclass(frozen=True)
+class TableRow:
+    run: str
+    component: str
+    decomposition: str
+    place: str
+    picture: str
+    calls: dict[str, Call]  # by method
+    features: dict[str, float]
+    series: str  # its time course, as signed bytes in base64
+    step_s: float
+
+
+def _features(rows: Sequence[Mapping]) -> dict[str, float]:
+    numbers = [(key, value) for row in rows for key, value in row.items() if isinstance(value, int | float)]
+    unwanted = (*DECISIONS, "decomposition")
+    return {key: float(f"{value:.3g}") for key, value in numbers if key not in unwanted and np.isfinite(value)}
 
 
 @dataclass(frozen=True, eq=False)
 class RunComponents:
     name: str
     tr_s: float
-    sets: dict[str, Decomposition]  # by kind
+    sets: dict[str, Components]  # by kind, the whole-brain ones last
     metrics: dict[str, pd.DataFrame]  # by method
 
     @classmethod
-    def read(cls, output: Path, entries: dict[str, dict[str, Any]]) -> "RunComponents":
-        """`entries` holds the run's entry in each method's verdict."""
-        fullest = max(entries, key=lambda method: bool(entries[method]["OwnDecomposition"]))
-        run = entries[fullest]
-        sets = dict(reversed(results.read_components(output, run, fullest).items()))
-        metrics = {method: results.read_metrics(output, entry, method) for method, entry in entries.items()}
-        return cls(run["Name"], run["Quality"]["RepetitionTime"], sets, metrics)
+    def read(cls, output: Path, entries: Sequence[tuple[Verdict, RunRecord]]) -> "RunComponents":
+        """Read a run from its entry in each method's verdict."""
+        run = entries[0][1]
+        records = {kind: own for entry in entries for kind, own in read_records(output, *entry).items()}
+        kinds = sorted(records, key=lambda kind: kind == WHOLE_BRAIN)
+        sets = {kind: read_arrays(output.joinpath, run.name, kind, records[kind]) for kind in kinds}
+        metrics = {verdict.method: read_metrics(output, entry, verdict.method) for verdict, entry in entries}
+        return cls(run.name, run.quality.tr_s, sets, metrics)
 
-    def _find(self, component: str) -> tuple[Decomposition, int]:
-        kind, _, number = component.partition("_")
-        return self.sets[kind], int(number) - 1
-
-    def _picture(self, component: str, backdrop: Backdrop, peak: Any, pixel_mm: float, quality: int) -> str:
-        components, index = self._find(component)
+    def _picture(self, component: str, backdrop: Backdrop, peak: Sequence[float], pixel_mm: float, quality: int) -> str:
+        components, index = self.sets[kind_of(component)], index_of(component)
         volume = components.volume(index)
         low = max(components.thresholds[index, 1], ACTIVE_Z, 0.2 * volume.max())
         return data_uri(pictures.map_picture(backdrop, volume, peak, low, pixel_mm), quality)
 
-    def candidate(self, component: str, peak: list[float], backdrop: Backdrop) -> dict[str, Any]:
-        components, index = self._find(component)
+    def candidate(self, component: str, peak: Sequence[float], backdrop: Backdrop) -> CandidateView:
+        components, index = self.sets[kind_of(component)], index_of(component)
         series, volume = components.mixing[:, index].astype(float), components.volume(index)
         share = (volume / volume.flat[grid.nearest(np.array(peak))]).clip(0, 1)
-        return {
-            "picture": self._picture(component, backdrop, peak, 0.9, 82),
-            "course": charts.time_course(series, self.tr_s),
-            "spectrum": charts.power(series, self.tr_s),
-            "overlay": embedded_image((100 * share * (share > 0.25)).astype(np.uint8), grid.AFFINE),
-        }
+        return CandidateView(
+            picture=self._picture(component, backdrop, peak, 0.9, 82),
+            course=charts.time_course(series, self.tr_s),
+            spectrum=charts.power(series, self.tr_s),
+            overlay=embedded_image((100 * share * (share > 0.25)).astype(np.uint8), grid.AFFINE),
+        )
 
-    def rows(self, backdrop: Backdrop) -> list[dict[str, Any]]:
-        """A run with many components gets coarser pictures, so that a report of four stays under 15 MB."""
+    def rows(self, backdrop: Backdrop) -> list[TableRow]:
+        """Make the table's rows. Many components get coarser pictures, so that a report of four runs is under 15 MB."""
         count = sum(len(components.maps) for components in self.sets.values())
         pixel_mm, quality = (1.7, 70) if count < 150 else (1.7, 45) if count < 210 else (2.3, 50)
         records = {method: table.to_dict("index") for method, table in self.metrics.items()}
@@ -74,25 +118,19 @@ class RunComponents:
             step = -(-len(components.mixing) // MAX_POINTS)
             for index, name in enumerate(components.names):
                 peak = Cluster(np.array([components.peak(index)]), components.peak(index))
-                judged = {method: table[name] for method, table in records.items() if name in table}
-                features = {
-                    key: float(f"{value:.3g}")
-                    for row in judged.values()
-                    for key, value in row.items()
-                    if key not in _NOT_FEATURES and np.isfinite(value)
-                }
+                own = {method: table[name] for method, table in records.items() if name in table}
                 levels = (components.mixing[::step, index] * 16).round().clip(-127, 127).astype(np.int8)
                 rows.append(
-                    {
-                        "run": self.name,
-                        "component": name,
-                        "decomposition": components.record["Id"],
-                        "place": f"{peak.side} {peak.region}",
-                        "picture": self._picture(name, backdrop, peak.peak_mm, pixel_mm, quality),
-                        "judged": judged,
-                        "features": features,
-                        "series": base64.b64encode(levels.tobytes()).decode(),
-                        "step_s": self.tr_s * step,
-                    }
+                    TableRow(
+                        run=self.name,
+                        component=name,
+                        decomposition=components.identity,
+                        place=f"{peak.side} {peak.region}",
+                        picture=self._picture(name, backdrop, peak.peak_mm.tolist(), pixel_mm, quality),
+                        calls={method: Call.of(row) for method, row in own.items()},
+                        features=_features(list(own.values())),
+                        series=base64.b64encode(levels.tobytes()).decode(),
+                        step_s=self.tr_s * step,
+                    )
                 )
         return rows

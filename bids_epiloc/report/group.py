@@ -6,9 +6,9 @@ from typing import Any
 from bids_epiloc.derivatives.outputs import name_of
 from bids_epiloc.evaluation.rates import exact_interval
 from bids_epiloc.inputs.files import read_json
-from bids_epiloc.inputs.names import session_stem
+from bids_epiloc.inputs.names import entities_of, session_stem
 from bids_epiloc.inputs.tables import read_table
-from bids_epiloc.methods.registry import METHODS
+from bids_epiloc.methods.registry import report_order
 from bids_epiloc.report.pages import write_page
 from bids_epiloc.report.pictures import data_uri, glass_brain
 
@@ -53,7 +53,9 @@ def _section(output: Path, desc: str) -> dict[str, Any] | None:
 
 
 def write_group_report(output: Path) -> Path:
-    sections = [_section(output, method + variant) for method in METHODS for variant in ("", "Reviewed")]
+    names = [entities_of(path.name)["desc"] for path in output.glob("group/desc-*_concordance.tsv")]
+    names.sort(key=lambda name: (report_order(name.removesuffix("Reviewed")), name))
+    sections = [_section(output, name) for name in names]
     paper = {name: (hits / cases, exact_interval(hits, cases)) for name, (hits, cases) in PAPER.items()}
     content = {"sections": list(filter(None, sections)), "paper": paper, "tests": _summary(output, "methods", "tests")}
     write_page(path := output / name_of("group_report"), "group.html", content)

@@ -1,9 +1,9 @@
 """Rendering a page: one file, with everything inside it."""
 
 import gzip
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -40,7 +40,11 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def write_page(path: Path, template: str, content: dict[str, Any]) -> None:
-    html = _environment().get_template(template).render(content)
+def render(template: str, content: Mapping[str, object]) -> str:
+    return _environment().get_template(template).render(content)
+
+
+def write_page(path: Path, template: str, content: Mapping[str, object]) -> None:
+    html = render(template, content)
     with replacing(path) as temporary:
         temporary.write_text(html, encoding="utf-8")

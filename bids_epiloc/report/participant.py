@@ -1,141 +1,105 @@
 """A session's report, from the written outputs alone."""
 
 import math
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from bids_epiloc.anatomy.warp import Volume
+from bids_epiloc.analysis.verdict import RunRecord, Verdict
+from bids_epiloc.anatomy.clusters import SAME_PLACE_MM
 from bids_epiloc.derivatives.description import is_planted
-from bids_epiloc.derivatives.outputs import name_of, sidecar_of
-from bids_epiloc.derivatives.results import read_verdict
-from bids_epiloc.inputs.files import read_json, require
-from bids_epiloc.inputs.images import read_volume
-from bids_epiloc.inputs.names import OUR_SPACE, entities_of, session_stem
-from bids_epiloc.inputs.tables import read_written_table
-from bids_epiloc.methods.base import COLUMNS
-from bids_epiloc.methods.registry import METHODS
-from bids_epiloc.report import charts, pictures, wording
-from bids_epiloc.report.components import RunComponents, embedded_image
+from bids_epiloc.derivatives.metrics import read_column_meanings
+from bids_epiloc.derivatives.outputs import name_of
+from bids_epiloc.derivatives.verdicts import session_verdicts
+from bids_epiloc.report import pictures, wording
+from bids_epiloc.report.components import CandidateView, RunComponents, TableRow, embedded_image
 from bids_epiloc.report.pages import write_page
-from bids_epiloc.report.pictures import Backdrop, data_uri
+from bids_epiloc.report.pictures import Backdrop
+from bids_epiloc.report.places import anatomy_stem, place_views
+from bids_epiloc.report.quality import AnatomyView, anatomy_view, quality_view
 
-Verdict = dict[str, Any]
 OPEN_CANDIDATES = 5  # of a longer list, the rest are found in the table
 
 
-def _anatomy_stem(run: str) -> str:
-    return session_stem(entities_of(run)["sub"], entities_of(run).get("ses"))
+@dataclass(frozen=True)
+class ComponentViews:
+    rows: list[TableRow]
+    candidates: dict[str, CandidateView]  # by method and rank, as in "epiloc-1"
+    meanings: dict[str, str]  # of the features
 
 
-def _registration(output: Path, stem: str) -> dict[str, Any] | None:
-    sidecar = output / sidecar_of(name_of("transform", stem, space=OUR_SPACE))
-    if not sidecar.exists():
-        return None
-    volume = Volume(*read_volume(output / name_of("t1w_in_template", stem, space=OUR_SPACE)))
-    return read_json(sidecar) | {"volume": volume, "picture": data_uri(pictures.alignment_picture(volume), 82)}
-
-
-def _place_pictures(output: Path, verdict: Verdict, backdrop: Backdrop) -> list[dict[str, Any]]:
-    """The focus, or the first two places if they are rivals; on the participant's T1w if there is one."""
-    shown = verdict["Candidates"][: {"localized": 1, "ambiguous": 2}.get(verdict["Verdict"], 0)]
-    selected = {(run["Name"], component) for run in verdict["Runs"] for component in run["Selected"]}
-    shown = [place for place in shown if tuple(place["Components"][0].values()) in selected]
-    if not shown:
-        return []
-    native = "PeakT1w" in shown[0]
-    names = [name for name in verdict["Files"] if name.endswith("_dseg.nii.gz")]
-    ranks = Volume(*read_volume(output / next(name for name in names if ("_space-T1w_" in name) == native)))
-    if native:
-        backdrop = Backdrop.centred(Volume(*read_volume(output / name_of("t1w", _anatomy_stem(verdict["ShownOn"])))))
-    places = []
-    for place in shown:
-        mask = Volume((ranks.data == place["Rank"]).astype(np.float32), ranks.affine)
-        picture = pictures.focus_picture(backdrop, mask, place["PeakT1w" if native else "PeakMNI"], place["PeakMNI"][0])
-        places.append(place | {"picture": data_uri(picture), "native": native})
-    return places
-
-
-def _quality(output: Path, run: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-    series = read_written_table(output / name_of("quality", run["Name"]))
-    minutes = np.arange(len(series)) * run["Quality"]["RepetitionTime"] / 60
-    fd_mm, limit = series["framewise_displacement"].to_numpy(float), settings["fd_threshold_mm"]
-    signal = series["global_signal"].to_numpy(float)
-    percent = 100 * (signal / max(signal.mean(), 1e-9) - 1)
-    reach = max(1.0, round(float(np.abs(percent).max()), 1))
-    mean = Volume(*read_volume(output / name_of("boldref", run["Name"], space=run["Space"])))
-    with Image.open(require(output / name_of("carpet", run["Name"]))) as carpet:
-        carpet_uri = data_uri(carpet, 70)
-    motion = charts.line(minutes, fd_mm, (0, 2 * limit), minutes[fd_mm >= limit], limit)
-    return {
-        "motion": motion if np.isfinite(fd_mm).any() else None,
-        "signal": charts.line(minutes, percent, (-reach, reach)),
-        "carpet": carpet_uri,
-        "coverage": data_uri(pictures.alignment_picture(mean), 82),
-    }
-
-
-def _components(output: Path, verdicts: list[Verdict], backdrop: Backdrop) -> list[dict[str, Any]]:
-    """The table's rows. Candidates get their pictures on the way, so that one run is in memory at a time."""
-    entries: dict[str, dict[str, Any]] = {}
+def _component_views(output: Path, verdicts: list[Verdict], backdrop: Backdrop) -> ComponentViews:
+    """Draw every component and the first candidates, with one run in memory at a time."""
+    entries: dict[str, list[tuple[Verdict, RunRecord]]] = {}
     for verdict in verdicts:
-        for run in filter(lambda run: run["Decomposition"], verdict["Runs"]):
-            entries.setdefault(run["Name"], {})[verdict["Method"]] = run
-    rows = []
-    for name, by_method in entries.items():
-        run = RunComponents.read(output, by_method)
-        rows += run.rows(backdrop)
-        for candidate in (c for verdict in verdicts for c in verdict["Candidates"][:OPEN_CANDIDATES]):
-            if (best := candidate["Components"][0])["Run"] == name:
-                candidate["shown"] = run.candidate(best["Component"], candidate["PeakMNI"], backdrop)
-    return rows
+        for run in verdict.analysed_runs:
+            entries.setdefault(run.name, []).append((verdict, run))
+    rows: list[TableRow] = []
+    candidates: dict[str, CandidateView] = {}
+    meanings: dict[str, str] = {}
+    for name, own in entries.items():
+        components = RunComponents.read(output, own)
+        rows += components.rows(backdrop)
+        for verdict, run in own:
+            meanings |= read_column_meanings(output, run, verdict.method)
+            for candidate in verdict.candidates[:OPEN_CANDIDATES]:
+                if (best := candidate.components[0]).run == name:
+                    view = components.candidate(best.component, candidate.peak_mni, backdrop)
+                    candidates[f"{verdict.method}-{candidate.rank}"] = view
+    measured = {name for row in rows for name in row.features}
+    return ComponentViews(rows, candidates, {name: text for name, text in meanings.items() if name in measured})
+
+
+def _script_data(stem: str, verdicts: list[Verdict], views: ComponentViews, backdrop: Backdrop) -> dict[str, object]:
+    """Gather what review.js and viewer.js need."""
+    peaks = {f"{v.method}-{candidate.rank}": candidate.peak_mni for v in verdicts for candidate in v.candidates}
+    background = (backdrop.volume.data * (240 / backdrop.white)).clip(0, 255).astype(np.uint8)
+    fields = ("run", "component", "decomposition", "features", "series", "step_s")
+    return {
+        "stem": stem,
+        "rows": [{field: getattr(row, field) for field in fields} for row in views.rows],
+        "features": views.meanings,
+        "background": embedded_image(background, backdrop.volume.affine) if views.candidates else None,
+        "overlays": {key: {"image": view.overlay, "peak": peaks[key]} for key, view in views.candidates.items()},
+    }
 
 
 def _disagree(verdicts: list[Verdict]) -> bool:
-    foci = [verdict["Focus"] for verdict in verdicts if verdict["Focus"]]
-    apart = (math.dist(focus["PeakMNI"], foci[0]["PeakMNI"]) for focus in foci)
-    return len({focus["Side"] for focus in foci}) > 1 or max(apart, default=0) > 20
+    foci = [verdict.focus for verdict in verdicts if verdict.focus]
+    apart = (math.dist(focus.peak_mni, foci[0].peak_mni) for focus in foci)
+    return len({focus.side for focus in foci}) > 1 or max(apart, default=0) > SAME_PLACE_MM
+
+
+def _own_backdrop(anatomies: list[AnatomyView | None]) -> Backdrop | None:
+    """Use the participant's T1w only if all runs share it, and it fits the template."""
+    anatomy = anatomies[0] if len(anatomies) == 1 else None
+    fits = anatomy and anatomy.registration.fit >= anatomy.registration.fit_needed
+    return Backdrop(anatomy.volume) if anatomy and fits else None
 
 
 def write_report(output: Path, stem: str) -> Path:
-    paths = [output / name_of("verdict", stem, desc=method) for method in METHODS]
-    verdicts = [read_verdict(path) for path in paths if path.exists()]
-    main = min(verdicts, key=lambda verdict: not verdict["Overridden"])
-    runs = {run["Name"]: run for verdict in [*verdicts, main] for run in verdict["Runs"]}
-    anatomies = {own: _registration(output, own) for own in dict.fromkeys(map(_anatomy_stem, runs))}
-    fitting = [anatomy for anatomy in anatomies.values() if anatomy and anatomy["Fit"] >= anatomy["FitNeeded"]]
-    backdrop = Backdrop(fitting[0]["volume"]) if len(fitting) == len(anatomies) == 1 else pictures.template_backdrop()
-    rows = _components(output, verdicts, backdrop)
-    shown = [c for verdict in verdicts for c in verdict["Candidates"] if "shown" in c]
-    for index, candidate in enumerate(shown):
-        candidate["overlay"] = index
-    measured = {name for row in rows for name in row["features"]}
-    described = COLUMNS | {k: v for verdict in verdicts for k, v in METHODS[verdict["Method"]].descriptions.items()}
-    background = (backdrop.volume.data * (240 / backdrop.white)).clip(0, 255).astype(np.uint8)
-    script_data = {
-        "stem": stem,
-        "rows": [
-            {key: row[key] for key in ("run", "component", "decomposition", "features", "series", "step_s")}
-            for row in rows
-        ],
-        "features": {name: text for name, text in described.items() if name in measured},
-        "background": embedded_image(background, backdrop.volume.affine) if shown else None,
-        "overlays": [{"image": c["shown"]["overlay"], "peak": c["PeakMNI"]} for c in shown],
-    }
+    """Write the report of one session. The first method gives the headline, whichever was reviewed."""
+    verdicts = session_verdicts(output, stem)
+    main = verdicts[0]
+    runs = {run.name: run for verdict in [*verdicts, main] for run in verdict.runs}
+    anatomies = {own: anatomy_view(output, own) for own in dict.fromkeys(map(anatomy_stem, runs))}
+    own_backdrop = _own_backdrop(list(anatomies.values()))
+    backdrop = own_backdrop or pictures.template_backdrop()
+    views = _component_views(output, verdicts, backdrop)
     content = {
         "stem": stem,
         "planted": is_planted(output),
         "main": main,
         "verdicts": verdicts,
-        "places": _place_pictures(output, main, backdrop),
+        "places": place_views(output, main, backdrop),
         "disagree": _disagree(verdicts),
-        "runs": [run | _quality(output, run, main["Settings"]) for run in runs.values()],
+        "qualities": [quality_view(output, run, main.settings) for run in runs.values()],
         "anatomies": {own: anatomy for own, anatomy in anatomies.items() if anatomy},
-        "own_backdrop": backdrop is not pictures.template_backdrop(),
-        "rows": rows,
-        "script_data": script_data,
+        "own_backdrop": own_backdrop is not None,
+        "rows": views.rows,
+        "views": views.candidates,
+        "script_data": _script_data(stem, verdicts, views, backdrop),
         "paragraph": wording.methods_paragraph(verdicts),
         "wording": wording,
     }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from scipy import ndimage
 
 from bids_epiloc.anatomy import grid
@@ -177,6 +177,13 @@ def carpet(scan: Scan) -> Image.Image:
     levels = (128 + 50 * data / np.maximum(data.std(axis=0), 1e-9)).clip(0, 255).T.astype(np.uint8)
     levels[np.flatnonzero(np.diff(tissue[rows]))] = 255
     return Image.fromarray(levels).resize((min(len(data), 900), len(rows))) if len(rows) else Image.new("L", (1, 1))
+
+
+def titled(picture: Image.Image, title: str) -> Image.Image:
+    """Put a line of text above a picture."""
+    framed = ImageOps.expand(picture, (0, 34, 0, 0))
+    ImageDraw.Draw(framed).text((12, 17), title, "white", _font(20), "lm")
+    return framed
 
 
 def data_uri(image: Image.Image, quality: int = 88) -> str:

@@ -1,10 +1,10 @@
 """The report's plain words: headlines, and a methods paragraph made from what really ran."""
 
-from typing import Any
-
+from bids_epiloc.analysis.verdict import Answer, CandidateRecord, Location, Preprocessing, Verdict
 from bids_epiloc.inputs.names import entities_of
+from bids_epiloc.methods.base import Method
+from bids_epiloc.methods.registry import methods
 
-Verdict = dict[str, Any]
 MEANINGS = {
     "localized": "In this place the scan holds activity that looks epileptic and unlike normal networks. It is a lead "
     "to weigh against EEG, structural MRI and the seizures themselves. It does not show where seizures start, "
@@ -21,15 +21,6 @@ _HEADLINES = {
     "unassessable": "No answer: the scan could not be assessed",
     "failed": "No answer: the analysis failed",
 }
-_METHODS = {
-    "epiloc": "The epiloc method searched the whitened 0.01 to 0.1 Hz band of each run, smoothed by 6 mm, for regional "
-    "sources, scored them with a sign-constrained logistic classifier, and weighed the evidence over runs.",
-    "hunyadi": "Following Hunyadi et al. (2015), noise components were removed, and an LS-SVM on cluster count, "
-    "asymmetry, and activelet and sine sparsity selected at most one component in each run.",
-    "epik": "Following Banerjee et al. (2022), EPIK's rules removed noise components, and unsupervised clustering "
-    "sorted the rest into networks and epileptic components.",
-    "cnn": "Following Banerjee et al. (2022), a convolutional network classified a montage of each component.",
-}
 _REFERENCES = {
     "Beckmann and Smith": "Beckmann CF, Smith SM (2004). Probabilistic independent component analysis for functional "
     "magnetic resonance imaging. IEEE Trans Med Imaging 23:137-152.",
@@ -44,61 +35,88 @@ _REFERENCES = {
 }
 
 
-def place(focus: dict[str, Any]) -> str:
+def place(location: Location) -> str:
     lobe = {"insula": "insula", "cerebellum": "cerebellum", "cingulate": "cingulate", "subcortical": "deep structures"}
-    side = "midline," if focus["Side"] == "midline" else focus["Side"]
-    return f"{side} {lobe.get(focus['Lobe'], focus['Lobe'] + ' lobe')} ({focus['Region']})"
+    side = "midline," if location.side == "midline" else location.side
+    return f"{side} {lobe.get(location.lobe, location.lobe + ' lobe')} ({location.region})"
 
 
-def headline(verdict: Verdict) -> str:
-    return f"Possible focus: {place(verdict['Focus'])}" if verdict["Focus"] else _HEADLINES[verdict["Verdict"]]
+def headline(answer: Answer) -> str:
+    return f"Possible focus: {place(answer.focus)}" if answer.focus else _HEADLINES[answer.verdict]
+
+
+def standing(verdict: Verdict, candidate: CandidateRecord) -> str:
+    """Say whether a candidate is a finding, since a healthy scan has candidates too."""
+    if verdict.focus and candidate.rank == 1:
+        return "The focus"
+    if candidate in verdict.findings:
+        return "Selected, but not the focus"
+    return "A lead, not a finding" if candidate.grade == "lead" else "Not a finding"
+
+
+def all_notes(verdict: Verdict) -> list[str]:
+    """List a verdict's notes and those of its runs, each once."""
+    unused = [f"{run.name} was not used: {run.reason}." for run in verdict.runs if not run.used]
+    return list(dict.fromkeys([*unused, *verdict.notes, *(note for run in verdict.runs for note in run.notes)]))
+
+
+def untested(method: str) -> str:
+    """Say what is known of a method whose error rates no card gives."""
+    return methods().get(method, Method).untested
 
 
 def short_name(run: str, report: str) -> str:
-    """A run's name without what the report's title already says."""
+    """Give a run's name without what the report's title already says."""
     return " ".join(f"{key}-{value}" for key, value in entities_of(run).items() if key not in entities_of(report))
 
 
-def _preprocessing(steps: list[dict[str, Any]]) -> list[str]:
-    done = [
-        text
-        for key, text in (("Realigned", "realigned"), ("SliceTimed", "corrected for slice timing"))
-        if any(step[key] for step in steps)
-    ]
-    sentences = ["Echoes were combined with T2* weights."] if any(step["Echoes"] > 1 for step in steps) else []
-    routes = " or ".join(sorted({step["Route"] for step in steps}))
+def _preprocessing(steps: list[Preprocessing]) -> list[str]:
+    if not steps:
+        return []
+    done = ["realigned"] if any(step.realigned for step in steps) else []
+    done += ["corrected for slice timing"] if any(step.slice_timed for step in steps) else []
+    sentences = ["Echoes were combined with T2* weights."] if any(step.echoes > 1 for step in steps) else []
+    routes = " or ".join(sorted({step.route for step in steps}))
     registered = f"registered {routes} with greedy (Yushkevich et al. 2016), in one interpolation and without fieldmaps"
-    return [*sentences, f"Runs were {', '.join(done)}{' and ' if done else ''}{registered}."] if steps else []
+    return [*sentences, f"Runs were {', '.join(done)}{' and ' if done else ''}{registered}."]
+
+
+def _decomposition(verdict: Verdict) -> list[str]:
+    runs, settings = verdict.analysed_runs, verdict.settings
+    if not all(run.sources for run in runs):
+        return ["The components came from MELODIC (Beckmann and Smith 2004)."]
+    dropped = " or ".join(map(str, sorted({run.dropped_volumes for run in runs})))
+    order = f"{settings.n_components} components" if settings.n_components else "the order estimated from the data"
+    return [
+        f"On a 3 mm grid, {dropped} leading volumes were dropped, and the data were smoothed "
+        f"({settings.smoothing_fwhm_mm:g} mm FWHM) and high-pass filtered ({settings.high_pass_hz:g} Hz).",
+        f"A run was used if it had {settings.min_minutes:g} minutes of volumes, and most of its volumes, with a "
+        f"framewise displacement under {settings.fd_threshold_mm:g} mm"
+        + ("; the runs of a session were then joined." if settings.concatenate_runs else "."),
+        f"Each was decomposed by probabilistic ICA (Beckmann and Smith 2004), with {order}.",
+    ]
+
+
+def _classification(verdict: Verdict) -> list[str]:
+    method = methods().get(verdict.method)
+    sentences = [method.wording if method else f"Components were classified by the {verdict.method} method."]
+    if model := verdict.models.get(verdict.method):
+        sentences.append(f"Its model ({model.id}) was trained on {model.card.training_data}.")
+    return sentences + (["A reviewer then changed its labels."] if verdict.overridden else [])
 
 
 def methods_paragraph(verdicts: list[Verdict]) -> tuple[str, list[str]]:
-    """The paragraph, and the references that it cites."""
-    verdicts = [verdict for verdict in verdicts if any(run["Decomposition"] for run in verdict["Runs"])]
+    """Write the paragraph, and list the references that it cites."""
+    verdicts = [verdict for verdict in verdicts if verdict.analysed_runs]
     if not verdicts:
         return "", []
-    first, settings = verdicts[0], verdicts[0]["Settings"]
-    runs = [run for run in first["Runs"] if run["Decomposition"]]
-    dropped = " or ".join(map(str, sorted({run["DroppedVolumes"] for run in runs})))
-    order = (
-        f"{settings['n_components']} components" if settings["n_components"] else "the order estimated from the data"
-    )
-    sentences = [f"Resting-state fMRI was analysed with bids_epiloc {first['Version']}, which is research software."]
-    sentences += _preprocessing([run["Preprocessing"] for run in runs if run["Preprocessing"]])
-    if all(run["Sources"] for run in runs):
-        sentences += [
-            f"On a 3 mm grid, {dropped} leading volumes were dropped, and the data were smoothed "
-            f"({settings['smoothing_fwhm_mm']:g} mm FWHM) and high-pass filtered ({settings['high_pass_hz']:g} Hz).",
-            f"A run was used if it had {settings['min_minutes']:g} minutes of volumes, and most of its volumes, with a "
-            f"framewise displacement under {settings['fd_threshold_mm']:g} mm"
-            + ("; the runs of a session were then joined." if settings["concatenate_runs"] else "."),
-            f"Each was decomposed by probabilistic ICA (Beckmann and Smith 2004), with {order}.",
-        ]
-    else:
-        sentences.append("The components came from MELODIC (Beckmann and Smith 2004).")
-    for verdict in verdicts:
-        sentences.append(_METHODS[verdict["Method"]])
-        if model := verdict["Models"].get(verdict["Method"]):
-            sentences.append(f"Its model ({model['Id']}) was trained on {model['Card']['TrainingData']}.")
-        sentences += ["A reviewer then changed its labels."] if verdict["Overridden"] else []
-    text = " ".join([*sentences, "Regions were named from the Harvard-Oxford atlas (Desikan et al. 2006)."])
+    first = verdicts[0]
+    sentences = [
+        f"Resting-state fMRI was analysed with bids_epiloc {first.version}, which is research software.",
+        *_preprocessing([run.preprocessing for run in first.analysed_runs if run.preprocessing]),
+        *_decomposition(first),
+        *(sentence for verdict in verdicts for sentence in _classification(verdict)),
+        "Regions were named from the Harvard-Oxford atlas (Desikan et al. 2006).",
+    ]
+    text = " ".join(sentences)
     return text, [reference for author, reference in _REFERENCES.items() if author in text]

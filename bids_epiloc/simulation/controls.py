@@ -1,36 +1,43 @@
 """The healthy people in whose runs foci are planted."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
+from bids_epiloc.analysis.checks import RunCheck, barred_if_copy, check_run, prepare
 from bids_epiloc.errors import DataError
 from bids_epiloc.inputs.ages import read_age
-from bids_epiloc.inputs.dataset import Dataset, RunFiles
+from bids_epiloc.inputs.dataset import Dataset, Session
 from bids_epiloc.inputs.discovery import find_sessions
 from bids_epiloc.inputs.files import digest, digest_file
 from bids_epiloc.inputs.names import is_adult_mni
 from bids_epiloc.inputs.selection import Filters
-from bids_epiloc.preprocess.quality import judge
 from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import Settings
-from bids_epiloc.workflow.reading import read_preprocessed
+from bids_epiloc.workflow.loading import Loader
+from bids_epiloc.workflow.reuse import anatomy_digest
 
 
 @dataclass(frozen=True)
 class Person:
     label: str
     content: str  # a digest of their runs, so that a cache notices a change
+    anatomy: tuple[str, ...]  # and of their anatomy and masks
     age: float | None
-    runs: tuple[RunFiles, ...]
-    dataset: Dataset = field(compare=False)
+    session: Session = field(compare=False)
 
 
 @lru_cache(maxsize=2)
 def scans_of(person: Person) -> dict[str, Scan]:
-    """Their runs that pass the quality checks, by name."""
-    scans = {run.name: read_preprocessed(person.dataset, run, Settings()).scan for run in person.runs}
-    return {name: scan for name, scan in scans.items() if not judge(scan, Settings()).faults}
+    """Load a person's runs as the app does, and give those that it would use, by name."""
+    checks: dict[str, RunCheck] = {}
+    scans = {}
+    for run in Loader(person.session, Settings()).runs():
+        prepared = prepare(run.load())
+        checks[run.name] = barred_if_copy(check_run(prepared, Settings()), checks)
+        if not checks[run.name].faults:
+            scans[run.name] = prepared.scan
+    return scans
 
 
 def find_people(root: Path, filters: Filters) -> list[Person]:
@@ -38,8 +45,9 @@ def find_people(root: Path, filters: Filters) -> list[Person]:
     for session in find_sessions(dataset, filters, pool=True):
         runs = tuple(run for run in session.runs if is_adult_mni(run.space))
         content = digest([digest_file(path) for run in runs for path in run.paths])
+        anatomy = tuple(anatomy_digest(session, visit, None) for visit in sorted(session.anatomy, key=str))
         age = read_age(dataset.roots, session.participant, None)
-        person = Person(session.participant, content, age, runs, dataset)
+        person = Person(session.participant, content, anatomy, age, replace(session, runs=runs))
         if scans_of(person):
             people.append(person)
     if not people:

@@ -10,8 +10,8 @@ import pandas as pd
 from bids_epiloc import __version__
 from bids_epiloc.anatomy import grid
 from bids_epiloc.derivatives.description import BIDS_VERSION, SIMULATOR, check_outside
+from bids_epiloc.derivatives.images import as_image, write_image, write_series
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
-from bids_epiloc.derivatives.results import as_image, write_image, write_series
 from bids_epiloc.derivatives.staging import replacing
 from bids_epiloc.errors import UsageError
 from bids_epiloc.inputs.confounds import FD_COLUMN, MOTION_COLUMNS
@@ -126,7 +126,7 @@ def simulate(target: Path, simulation: Simulation) -> None:
         write_json(
             root / "participants.json", {key: {"Description": text} for key, text in _COLUMNS.items() if key in table}
         )
-        origin = people[0].dataset.description if simulation.source else {}
+        origin = people[0].session.dataset.description if simulation.source else {}
         description = {
             "Name": about,
             "BIDSVersion": BIDS_VERSION,

@@ -12,10 +12,9 @@ from bids_epiloc.anatomy.clusters import Cluster, find_clusters
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.features.spatial import CLUSTER_Z, z_scored
 from bids_epiloc.features.temporal import autocorrelation, correlations, standardise
-from bids_epiloc.ica.decomposition import Decomposition
-from bids_epiloc.methods.findings import SOZ
+from bids_epiloc.ica.components import Components
+from bids_epiloc.methods.findings import OTHER, SOZ
 from bids_epiloc.preprocess.scan import CleanRun
-from bids_epiloc.training.examples import OTHER
 
 ALPHA = 0.05
 MIN_OVERLAP = 0.1
@@ -54,7 +53,7 @@ def _correlates(series: np.ndarray, regressor: np.ndarray, tr_s: float) -> np.nd
     return np.arctanh(r) * np.sqrt(samples - 3) > stats.norm.isf(ALPHA / 2)
 
 
-def labels_by_overlap(components: Decomposition, cluster: Cluster, regressor: np.ndarray, tr_s: float) -> np.ndarray:
+def labels_by_overlap(components: Components, cluster: Cluster, regressor: np.ndarray, tr_s: float) -> np.ndarray:
     """Epileptic: the component that covers most of the cluster, and those that cover 10% and follow the discharges."""
     columns = grid.columns(components.mask)[cluster.voxels]
     overlap = np.sum(z_scored(components.maps)[:, columns[columns >= 0]] > CLUSTER_Z, axis=1) / len(columns)

@@ -1,54 +1,80 @@
 """Examples from a site's own derivatives and the labels of their components."""
 
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from bids_epiloc.derivatives.labels import check_labels
-from bids_epiloc.derivatives.outputs import verdict_paths
-from bids_epiloc.derivatives.results import read_components, read_metrics, read_verdict
+from bids_epiloc.analysis.checks import RunCheck
+from bids_epiloc.analysis.measuring import MeasuredRun
+from bids_epiloc.analysis.verdict import RunRecord, Verdict
+from bids_epiloc.derivatives.decompositions import read_components
+from bids_epiloc.derivatives.metrics import features_in, read_metrics
+from bids_epiloc.derivatives.verdicts import read_verdicts
 from bids_epiloc.errors import DataError
 from bids_epiloc.features.montage import montages
-from bids_epiloc.inputs.labels import one_label_each
-from bids_epiloc.methods.findings import SOZ, Findings, places_of
-from bids_epiloc.training.examples import OTHER, UNKNOWN, Example
-
-# Whose metrics hold each model's features.
-_MEASURED_BY = {"noise": ("hunyadi", "epiloc"), "cnn": ("hunyadi", "epiloc", "epik", "cnn")}
-
-
-def _findings(
-    output: Path, run: dict[str, Any], measurer: str, method: str, labels: pd.Series
-) -> tuple[Findings, np.ndarray]:
-    kind = "epiloc" if method == "epiloc" else "ica"
-    components, metrics = read_components(output, run, measurer)[kind], read_metrics(output, run, measurer)
-    table = metrics.loc[components.names].drop(columns=["class", "score", "reason", "given_noise"], errors="ignore")
-    table["label"] = labels.reindex(table.index).fillna(UNKNOWN)
-    if kind == "epiloc" and (table["label"] == UNKNOWN).all():  # only whole-brain components were labelled
-        epileptic = metrics["copy_of"].reindex(labels.index[labels == SOZ])
-        table["label"] = np.where(table.index.isin(epileptic), SOZ, UNKNOWN if epileptic.isna().any() else OTHER)
-    return Findings(run["Name"], table, places_of(components)), montages(components) if method == "cnn" else np.zeros(0)
+from bids_epiloc.ica.components import WHOLE_BRAIN, Decomposition, kind_of
+from bids_epiloc.methods.findings import OTHER, SOZ, UNKNOWN, Findings, Outline
+from bids_epiloc.methods.registry import methods
+from bids_epiloc.training.examples import Example
+from bids_epiloc.training.trainer import Trainer
 
 
-def labelled_examples(output: Path, labels: pd.DataFrame, method: str) -> tuple[list[Example], list[dict[str, Any]]]:
-    """An example for each verdict with a labelled run, and those runs' entries in the verdicts."""
-    check_labels(labels, output)
-    by_run = {run: rows.set_index("component")["label"] for run, rows in one_label_each(labels).groupby("run")}
-    measurers = _MEASURED_BY.get(method, (method,))
-    examples, entries = [], []
-    for verdict in map(read_verdict, verdict_paths(output)):
-        runs = [run for run in verdict["Runs"] if run["Name"] in by_run and verdict["Method"] in measurers]
-        if runs:
-            read = [_findings(output, run, verdict["Method"], method, by_run.pop(run["Name"])) for run in runs]
-            examples.append(
-                Example(verdict["Participant"], [found for found, _ in read], montages=[m for _, m in read])
-            )
-            entries += runs
-    if by_run:
+def all_labels(given: pd.Series, metrics: pd.DataFrame) -> pd.Series:
+    """Label every component of a run. If no source has a label, sources take those of their whole-brain copies.
+
+    A source with no labelled copy stays unknown, since most foci have no copy. It is `other` only where every
+    whole-brain component is labelled, and the labels either show which source is the focus or are all `other`.
+    """
+    labels = given.reindex(metrics.index).fillna(UNKNOWN)
+    is_whole = labels.index.map(kind_of) == WHOLE_BRAIN
+    if "copy_of" not in metrics or (labels[~is_whole] != UNKNOWN).any():
+        return labels
+    whole, source_of = labels[is_whole], metrics["copy_of"][is_whole]
+    foci = source_of[whole == SOZ]
+    if (whole != UNKNOWN).all() and ((len(foci) and foci.notna().all()) or (whole == OTHER).all()):
+        labels[~is_whole] = OTHER
+    copied = whole[source_of.notna() & (whole != UNKNOWN)]
+    for copy, label in copied.sort_values(key=lambda label: label == SOZ).items():
+        labels[source_of[copy]] = label
+    return labels
+
+
+def _example(
+    output: Path, verdict: Verdict, runs: list[RunRecord], given: dict[str, pd.Series], trainer: Trainer
+) -> Example:
+    method = trainer.method({})
+    columns = {
+        kind: [name for name in names if name != "given_noise"] for kind, names in method.measured_columns.items()
+    }
+    if not method.decides_from_whole_brain:
+        del columns[WHOLE_BRAIN]
+    measured, labels, pictures = [], {}, {}
+    for run in runs:
+        sets, metrics = read_components(output, verdict, run), read_metrics(output, run, verdict.method)
+        tables = features_in(metrics, columns)
+        found = Findings(run.name, tables, {kind: Outline.of(sets[kind]) for kind in tables})
+        check = RunCheck(run.dropped_volumes, run.quality, run.preprocessing, faults=(), notes=(), trace=b"")
+        measured.append(MeasuredRun(run.name, run.age_years, run.space, run.sources, check, {method.name: found}))
+        used = [name for table in tables.values() for name in table.index]
+        labels[run.name] = all_labels(given[run.name], metrics)[used]
+        if trainer.needs_montages and isinstance(ica := sets[WHOLE_BRAIN], Decomposition):
+            pictures[run.name] = montages(ica)
+    return Example(verdict.participant, measured, labels, montages=pictures)
+
+
+def labelled_examples(output: Path, labels: pd.DataFrame, trainer: Trainer) -> list[Example]:
+    """Make an example of each verdict that has a labelled run. `labels` has one row for each present component."""
+    given = {run: rows.set_index("component")["label"] for run, rows in labels.groupby("run")}
+    fitting = [name for name, method in methods().items() if trainer.can_learn_from(method)]
+    examples, waiting = [], set(given)
+    for verdict in read_verdicts(output):
+        runs = [run for run in verdict.analysed_runs if run.name in waiting]
+        if runs and verdict.method in fitting:
+            examples.append(_example(output, verdict, runs, given, trainer))
+            waiting -= {run.name for run in runs}
+    if waiting:
         raise DataError(
-            f"{output} has no features of {min(by_run)} for this model. "
-            f"Run the participant level with --method {measurers[0]} first."
+            f"{output} has no features of {min(waiting)} for this model. "
+            f"Run the participant level with --method {' or '.join(fitting)} first."
         )
-    return examples, entries
+    return examples

@@ -1,21 +1,24 @@
 """`epiloc label`: component labels from discharge times, resection masks, FIX files or a plain table."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bids_epiloc.analysis.checks import prepare
+from bids_epiloc.analysis.verdict import Verdict
 from bids_epiloc.anatomy import grid
-from bids_epiloc.derivatives import results
+from bids_epiloc.derivatives.decompositions import read_components
 from bids_epiloc.derivatives.labels import check_labels, decomposition_of
-from bids_epiloc.derivatives.outputs import name_of, verdict_paths
+from bids_epiloc.derivatives.outputs import name_of
 from bids_epiloc.derivatives.transforms import read_displacement_field
-from bids_epiloc.errors import DataError, MissingInputError, NoMatchError
+from bids_epiloc.derivatives.verdicts import read_verdicts
+from bids_epiloc.errors import DataError, NoMatchError
 from bids_epiloc.evaluation.outcomes import NEAR_MM, distance_mm
-from bids_epiloc.ica.decomposition import Decomposition
+from bids_epiloc.ica.components import Components, RegionalSources
 from bids_epiloc.inputs.dataset import Dataset
 from bids_epiloc.inputs.discovery import find_sessions
 from bids_epiloc.inputs.events import read_discharges
@@ -25,10 +28,8 @@ from bids_epiloc.inputs.labels import COLUMNS, read_labels
 from bids_epiloc.inputs.names import OUR_SPACE, entities_of, session_stem
 from bids_epiloc.inputs.reference import Entry
 from bids_epiloc.inputs.selection import Filters
-from bids_epiloc.methods.findings import SOZ, places_of
+from bids_epiloc.methods.findings import OTHER, SOZ, UNKNOWN, places_of
 from bids_epiloc.preprocess.clean import clean
-from bids_epiloc.settings import Settings
-from bids_epiloc.training.examples import OTHER, UNKNOWN
 from bids_epiloc.workflow.cohort import pair_up
 from bids_epiloc.workflow.reading import read_preprocessed
 
@@ -36,20 +37,17 @@ log = logging.getLogger(__name__)
 INSIDE_SHARE = 0.5  # ours: of a component's cluster, within 6 mm of the resection
 
 
-def _verdicts(output: Path) -> list[dict[str, Any]]:
-    """One for each session: `epiloc`'s where there is one, since its runs have both kinds of component."""
-    verdicts = sorted(map(results.read_verdict, verdict_paths(output)), key=lambda v: v["Method"] == "epiloc")
-    if not verdicts:
-        raise MissingInputError(f"{output} holds no verdicts. Run the participant level first.")
-    return list({(v["Participant"], v["Session"]): v for v in verdicts if v["Runs"]}.values())
+def _verdicts(output: Path) -> list[Verdict]:
+    """Give one verdict for each session: the one whose runs have the most kinds of component."""
+    fullest: dict[tuple[str, str | None], Verdict] = {}
+    verdicts = [verdict for verdict in read_verdicts(output) if verdict.runs]
+    for verdict in sorted(verdicts, key=lambda verdict: sum(len(verdict.decompositions(run)) for run in verdict.runs)):
+        fullest[verdict.participant, verdict.session] = verdict
+    return sorted(fullest.values(), key=lambda verdict: (verdict.participant, verdict.session or ""))
 
 
-def _decomposed(verdict: dict[str, Any]) -> list[dict[str, Any]]:
-    return [run for run in verdict["Runs"] if run["Decomposition"]]
-
-
-def _rows(run: str, components: Decomposition, labels: Sequence[str] | np.ndarray) -> pd.DataFrame:
-    values = (run, components.names, labels, components.record["Id"])
+def _rows(run: str, components: Components, labels: Sequence[str] | np.ndarray) -> pd.DataFrame:
+    values = (run, components.names, labels, components.identity)
     return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
 
 
@@ -59,50 +57,48 @@ def _table(parts: Iterator[pd.DataFrame], otherwise: str) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _strongest_source(components: Decomposition, labels: list[str]) -> list[str]:
-    """Of regional sources, only the first, the strongest, stays epileptic. The others may be where it spreads to."""
-    if components.kind == "ica" or SOZ not in labels:
+def _strongest_source(components: Components, labels: list[str]) -> list[str]:
+    """Keep only the strongest regional source epileptic. The others may be where it spreads to."""
+    if not isinstance(components, RegionalSources) or SOZ not in labels:
         return labels
     first = labels.index(SOZ)
     return [UNKNOWN if label == SOZ and index != first else label for index, label in enumerate(labels)]
 
 
 def from_events(output: Path, root: Path, trial_types: Sequence[str]) -> pd.DataFrame:
-    """A run with no discharges, or no significant cluster, gets no labels: its focus may be there unseen."""
+    """Label by discharge times. A run with no response to them gets no labels: its focus may be there unseen."""
     from bids_epiloc.training import glm
 
     dataset, ours = Dataset.open(root), Dataset.open(output)
 
     def parts() -> Iterator[pd.DataFrame]:
         for verdict in _verdicts(output):
-            for run in _decomposed(verdict):
-                if (events := read_discharges(dataset.roots, run["Name"], trial_types)) is None:
+            for run in verdict.analysed_runs:
+                if (events := read_discharges(dataset.roots, run.name, trial_types)) is None:
                     continue
-                source, settings = ours if run["Preprocessing"] else dataset, Settings(**verdict["Settings"])
-                filters = Filters(
-                    (verdict["Participant"],), tasks=(entities_of(run["Name"])["task"],), space=run["Space"]
-                )
+                source, settings = ours if run.preprocessing else dataset, verdict.settings
+                filters = Filters((verdict.participant,), tasks=(entities_of(run.name)["task"],), space=run.space)
                 files = {own.name: own for session in find_sessions(source, filters) for own in session.runs}
-                sets = results.read_components(output, run, verdict["Method"])
-                settings = Settings(**settings.to_json() | {"dummy_scans": run["DroppedVolumes"]})
-                scan = read_preprocessed(source, files[run["Name"]], settings).scan if run["Name"] in files else None
+                sets = read_components(output, verdict, run)
+                settings = replace(settings, dummy_scans=run.dropped_volumes)
+                scan = prepare(read_preprocessed(source, files[run.name], settings)).scan if run.name in files else None
                 if scan is None or len(scan.data) != len(sets["ica"].mixing):
-                    raise DataError(f"{root} does not hold {run['Name']} as it was analysed. Give that dataset.")
+                    raise DataError(f"{root} does not hold {run.name} as it was analysed. Give that dataset.")
                 cleaned = clean(scan, settings)
-                regressor = glm.discharge_regressor(cleaned, events[0] - run["DroppedVolumes"] * scan.tr_s, events[1])
+                regressor = glm.discharge_regressor(cleaned, events[0] - run.dropped_volumes * scan.tr_s, events[1])
                 cluster = glm.strongest_cluster(glm.z_map(cleaned, regressor), scan.mask) if regressor.any() else None
                 if cluster is None:
-                    log.warning("%s has no significant response to its discharges, and gets no labels.", run["Name"])
+                    log.warning("%s has no significant response to its discharges, and gets no labels.", run.name)
                     continue
                 for components in sets.values():
                     labels = glm.labels_by_overlap(components, cluster, regressor, scan.tr_s).tolist()
-                    yield _rows(run["Name"], components, _strongest_source(components, labels))
+                    yield _rows(run.name, components, _strongest_source(components, labels))
 
     return _table(parts(), f"No analysed run has a response to discharges in an events.tsv of {root}.")
 
 
-def _by_mask(components: Decomposition, mask_mm: np.ndarray, to_mask: Any) -> list[str]:
-    """Epileptic: one cluster, with its peak and most of its volume at the resection. Near misses are unknown."""
+def _by_mask(components: Components, mask_mm: np.ndarray, to_mask: Callable[[np.ndarray], np.ndarray]) -> list[str]:
+    """Call epileptic a single cluster whose peak and bulk are at the resection. Near misses are unknown."""
     labels = []
     for place in places_of(components).values():
         if distance_mm(to_mask(place.main.peak_mm[None])[0], mask_mm) > NEAR_MM:
@@ -114,37 +110,37 @@ def _by_mask(components: Decomposition, mask_mm: np.ndarray, to_mask: Any) -> li
 
 
 def from_masks(output: Path, reference: list[Entry]) -> pd.DataFrame:
-    """Every component of a control is labelled as not epileptic."""
+    """Label by resection masks. Every component of a control is labelled as not epileptic."""
 
     def parts() -> Iterator[pd.DataFrame]:
         for verdict, entry in pair_up(_verdicts(output), reference, Filters()).values():
             if not (verdict and entry and (entry.group == "control" or (entry.group == "patient" and entry.mask))):
                 continue
             truth = entry.truth()
-            for run in _decomposed(verdict):
-                to_mask: Any = np.asarray
+            for run in verdict.analysed_runs:
+                to_mask: Callable[[np.ndarray], np.ndarray] = np.asarray
                 if truth.mask_mm is not None and truth.mask_space == "T1w":
-                    stem = session_stem(verdict["Participant"], entities_of(run["Name"]).get("ses"))
+                    stem = session_stem(verdict.participant, entities_of(run.name).get("ses"))
                     if not (output / name_of("t1w", stem)).exists():
                         raise DataError(f"{entry.where}: the mask is in T1w space, but {stem} has no registered T1w.")
                     to_mask = read_displacement_field(open_image(output / name_of("transform", stem, space=OUR_SPACE)))
-                for components in results.read_components(output, run, verdict["Method"]).values():
+                for components in read_components(output, verdict, run).values():
                     labels = (
                         [OTHER] * len(components.maps)
                         if truth.mask_mm is None
                         else _by_mask(components, truth.mask_mm, to_mask)
                     )
-                    yield _rows(run["Name"], components, labels)
+                    yield _rows(run.name, components, labels)
 
     return _table(parts(), "The reference has no analysed control, and no analysed patient with a mask.")
 
 
 def from_fix(output: Path, pairs: Sequence[tuple[str, Path]]) -> pd.DataFrame:
-    """Each file labels one run's whole-brain components, or the components of the exported folder that it is in."""
+    """Label by FIX files: each is for a run's whole-brain components, or those of the exported folder that it is in."""
 
     def parts() -> Iterator[pd.DataFrame]:
         for run, path in pairs:
-            order = int(str(decomposition_of(output, run, "ica", str(path))["Order"]))
+            order = decomposition_of(output, run, "ica", str(path)).order
             listed = path.with_name("components.txt")
             rows = [line.split() for line in listed.read_text().splitlines()] if listed.exists() else []
             names = [row[0] for row in rows] or [f"ica_{number:03}" for number in range(1, order + 1)]
@@ -155,10 +151,10 @@ def from_fix(output: Path, pairs: Sequence[tuple[str, Path]]) -> pd.DataFrame:
 
 
 def _stamped(labels: pd.DataFrame, output: Path) -> pd.DataFrame:
-    """Rows with no id get that of the present decomposition. Rows with one must match it."""
+    """Give rows with no id that of the present decomposition, and check all."""
     keys = list(zip(labels["run"], labels["component"].str.partition("_")[0], strict=True))
     ids = {
-        key: decomposition_of(output, *key, where)["Id"]
+        key: decomposition_of(output, *key, where).id
         for key, where in dict(zip(keys, labels["where"], strict=True)).items()
     }
     given = labels.get("decomposition", [""] * len(labels))

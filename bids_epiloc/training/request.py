@@ -8,13 +8,15 @@ from bids_epiloc.inputs.selection import Filters
 
 
 @dataclass(frozen=True)
-class Effort:
+class Workers:
+    """How planted cases are computed."""
+
     nprocs: int = 1
-    cache: Path | None = None  # with a folder, each planted case is computed once
+    cache: Path | None = None  # with a folder, each case is computed once
 
 
 @dataclass(frozen=True)
-class Search:
+class CnnSearch:
     """How far the CNN's Hyperband search goes. The defaults span the paper's ranges."""
 
     trials: int = 30
@@ -24,15 +26,15 @@ class Search:
 
 @dataclass(frozen=True)
 class Training:
-    method: str
+    kind: str  # of model
     derivatives: Path | None = None  # with labels for its components
     controls: Path | None = None  # or healthy runs to plant foci in
     labels: Sequence[Path] = ()
     filters: Filters = field(default_factory=Filters)
-    cases: int | None = None  # planted for each control; None: the method's default
+    cases: int | None = None  # planted for each control; None: the trainer's default
     test_patients: int = 200
     draw: int = 0  # seeds the test patients
     kernels: Sequence[str] = ("linear", "rbf")
     noise_model: Path | None = None
-    search: Search = field(default_factory=Search)
-    effort: Effort = field(default_factory=Effort)
+    search: CnnSearch = field(default_factory=CnnSearch)
+    workers: Workers = field(default_factory=Workers)

@@ -11,8 +11,8 @@ from bids_epiloc.anatomy.resample import to_grid
 from bids_epiloc.anatomy.template import t1_image, template
 from bids_epiloc.anatomy.tissues import Tissues, template_tissues, tissues_of_t1w
 from bids_epiloc.anatomy.warp import Projection, Volume, Warp, grid_points, move
+from bids_epiloc.derivatives.images import as_image, stage_image, write_image
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
-from bids_epiloc.derivatives.results import as_image, stage_image, write_image
 from bids_epiloc.derivatives.staging import Stage
 from bids_epiloc.derivatives.transforms import displacement_field
 from bids_epiloc.errors import DataError, EpilocError

@@ -8,36 +8,40 @@ from pathlib import Path
 
 import numpy as np
 
-from bids_epiloc import __version__
+from bids_epiloc.analysis.runs import LoadedRun, Run
+from bids_epiloc.analysis.verdict import Preprocessing
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.resample import resampling_matrix
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.anatomy.warp import Volume, Warp, grid_points
 from bids_epiloc.derivatives.description import check_output, describe
-from bids_epiloc.derivatives.staging import Stage, read_own
+from bids_epiloc.derivatives.records import read_record
 from bids_epiloc.errors import DataError, UsageError
 from bids_epiloc.features.temporal import standardise
-from bids_epiloc.ica.decomposition import Decomposition
+from bids_epiloc.ica.components import Decomposition, IcaFit
 from bids_epiloc.ica.mixture import fit_mixture
 from bids_epiloc.inputs.files import digest, digest_file
 from bids_epiloc.inputs.fix_labels import read_fix_labels
 from bids_epiloc.inputs.images import open_image, read_volume, stream_volumes
 from bids_epiloc.inputs.melodic import MelodicFolder
 from bids_epiloc.inputs.names import OUR_SPACE
+from bids_epiloc.methods.findings import NOISE
 from bids_epiloc.preprocess import registration as reg
 from bids_epiloc.preprocess.head import prepare
 from bids_epiloc.preprocess.quality import framewise_displacement
 from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.workflow.job import Job, Outcome
-from bids_epiloc.workflow.reading import Reading
-from bids_epiloc.workflow.run import Source
-from bids_epiloc.workflow.session import AnatomyOf, run_session
+from bids_epiloc.workflow.reuse import StoredResults
+from bids_epiloc.workflow.session import Task, run_task
+from bids_epiloc.workflow.verdict_files import AnatomyOf
 
 IN_PLACE_MM = 6.0  # ours: an image that registration moves by less, on average, is in MNI space already
 
 
 @dataclass(frozen=True)
-class Request:
+class MelodicRuns:
+    """What `epiloc classify` is given."""
+
     folders: list[Path]
     tr_s: float
     participant: str
@@ -47,14 +51,14 @@ class Request:
 
 
 def _locate(mean: Volume, says_mni: bool) -> tuple[Warp, reg.Registration | None]:
-    """Headers alone are not trusted: FSL keeps the scanner's coordinates, and other tools keep any code."""
+    """Find where a mean image lies. Headers alone are not trusted: FSL keeps the scanner's coordinates."""
     found = reg.bold_to_template(prepare(mean))
     moved = np.linalg.norm(found.warp.positions - grid_points(), axis=1)[template().brain.ravel()].mean()
     return (Warp(grid_points()), None) if says_mni and moved < IN_PLACE_MM else (found.warp, found)
 
 
-def _read(folder: MelodicFolder, tr_s: float) -> tuple[Reading, Decomposition]:
-    """The scan is rebuilt from the components: enough for DVARS and the carpet, though not for regional ICA."""
+def _load(folder: MelodicFolder, tr_s: float, given_noise: np.ndarray | None) -> LoadedRun:
+    """Rebuild a scan from the components: enough for DVARS and the carpet, though not for regional ICA."""
     mean, image = Volume(*read_volume(folder.mean)), open_image(folder.maps)
     volumes = np.array([np.nan_to_num(volume).ravel(order="F") for volume in stream_volumes(folder.maps)])
     if mean.data.shape != image.shape[:3] or not (mean.data > 0).any() or not volumes.any(axis=1).all():
@@ -74,37 +78,27 @@ def _read(folder: MelodicFolder, tr_s: float) -> tuple[Reading, Decomposition]:
     data = baseline * (1 + mixing @ maps / np.float32(400 * np.sqrt(len(maps))))
     fd_mm = None if folder.motion is None else framewise_displacement(folder.motion)
     notes = ["No motion parameters were given, so the run was not checked for motion."] if fd_mm is None else []
-    reading = Reading(Scan(data, mask, tr_s, folder.motion, fd_mm), 0, tuple(notes))
-    if registration:
-        fit = {"Fit": registration.fit, "FitNeeded": registration.needed, "Route": "directly to the template"}
-        fault = f"its registration fits at {registration.fit:.2f}, and {registration.needed} is needed"
-        steps = fit | {"Realigned": False, "SliceTimed": False, "Echoes": 1}
-        reading = replace(reading, preprocessing=steps, faults=() if registration.good else (fault,))
-    return reading, Decomposition(
-        maps, mixing, mask, thresholds.round(3), {"Order": len(maps), "Melodic": _identity(folder)}
-    )
+    ica = Decomposition(maps, mixing, mask, thresholds.round(3), IcaFit(melodic=_identity(folder)))
+    scan = Scan(data, mask, tr_s, folder.motion, fd_mm)
+    loaded = LoadedRun(scan, notes=tuple(notes), ica=ica, given_noise=given_noise)
+    if registration is None:
+        return loaded
+    fault = f"its registration fits at {registration.fit:.2f}, and {registration.needed} is needed"
+    steps = Preprocessing(False, False, 1, "directly to the template", registration.fit, registration.needed)
+    return replace(loaded, preprocessing=steps, faults=() if registration.good else (fault,))
 
 
-def _sources(request: Request, folders: list[MelodicFolder], job: Job, _: Stage) -> tuple[list[Source], AnatomyOf]:
-    sources = []
+def _runs(given: MelodicRuns, folders: list[MelodicFolder], store: StoredResults) -> tuple[list[Run], AnatomyOf]:
+    runs = []
     for index, folder in enumerate(folders):
-        reading, ica = _read(folder, request.tr_s)
-        labels = read_fix_labels(request.fix_labels[index], len(ica.maps)) if request.fix_labels else None
-        arrays = [None if array is None else array.tolist() for array in (folder.mixing, folder.motion)]
-        own = (digest_file(folder.maps), digest_file(folder.mean), arrays, labels, request.tr_s)
-        sources.append(
-            Source(
-                name=f"sub-{request.participant}_task-rest_run-{index + 1}",
-                space=OUR_SPACE,
-                fingerprint=digest(__version__, job.settings.to_json(), own),
-                uris=[],
-                read=partial(replace, reading),
-                age=request.age,
-                ica=ica,
-                given_noise=None if labels is None else np.array(labels) == "noise",
-            )
-        )
-    return sources, lambda _: None
+        labels = read_fix_labels(given.fix_labels[index], folder.mixing.shape[1]) if given.fix_labels else None
+        noisy = None if labels is None else np.array(labels) == NOISE
+        name = f"sub-{given.participant}_task-rest_run-{index + 1}"
+        runs.append(Run(name, partial(_load, folder, given.tr_s, noisy), given.age, OUR_SPACE))
+        motion = None if folder.motion is None else folder.motion.tolist()
+        images = [digest_file(folder.maps), digest_file(folder.mean)]
+        store.inputs[name] = digest(images, _identity(folder), motion, labels, given.tr_s)
+    return runs, lambda _: None
 
 
 def _identity(folder: MelodicFolder) -> str:
@@ -112,26 +106,28 @@ def _identity(folder: MelodicFolder) -> str:
 
 
 def _refuse_other_runs(participant: str, folders: list[MelodicFolder], job: Job) -> None:
-    """The label is ours, so a second person could take the first one's place without a word."""
-    earlier = job.output.glob(f"sub-{participant}/**/*_desc-ica_decomposition.json")
-    if not job.overwrite and {read_own(path).get("Melodic") for path in earlier} - set(map(_identity, folders)):
+    """Refuse to let a second person take the first one's place, as the default label would allow."""
+    paths = [] if job.overwrite else job.output.glob(f"sub-{participant}/**/*_desc-ica_decomposition.json")
+    if {read_record(path, IcaFit).melodic for path in paths} - set(map(_identity, folders)):
         raise UsageError(
             f"{job.output} holds sub-{participant} from other runs. Give another --participant-label, or --overwrite."
         )
 
 
-def classify(request: Request, job: Job) -> Outcome:
-    for option, paths in (("--motion", request.motion), ("--fix-labels", request.fix_labels)):
-        if len(paths) not in (0, len(request.folders)):
-            raise UsageError(f"{option} needs one file for each of the {len(request.folders)} folders, in order.")
-    if not re.fullmatch("[a-zA-Z0-9]+", request.participant):
-        raise UsageError(f"'{request.participant}' is not a BIDS label. Use letters and digits only.")
-    folders = [MelodicFolder.open(folder, motion) for folder, motion in zip_longest(request.folders, request.motion)]
+def classify(given: MelodicRuns, job: Job) -> Outcome:
+    if unfit := [method.name for method in job.methods if method.searches]:
+        raise UsageError(f"{unfit[0]} searches the scans themselves, which MELODIC folders lack. Use bids-epiloc.")
+    for option, paths in (("--motion", given.motion), ("--fix-labels", given.fix_labels)):
+        if len(paths) not in (0, len(given.folders)):
+            raise UsageError(f"{option} needs one file for each of the {len(given.folders)} folders, in order.")
+    if not re.fullmatch("[a-zA-Z0-9]+", given.participant):
+        raise UsageError(f"'{given.participant}' is not a BIDS label. Use letters and digits only.")
+    folders = [MelodicFolder.open(folder, motion) for folder, motion in zip_longest(given.folders, given.motion)]
     if len({digest_file(folder.maps) for folder in folders}) < len(folders):
         raise UsageError("Two of the folders hold the same maps. A copy must not count as a run that agrees.")
-    for folder in request.folders:
+    for folder in given.folders:
         check_output(folder, job.output)
-    _refuse_other_runs(request.participant, folders, job)
+    _refuse_other_runs(given.participant, folders, job)
     describe(job.output, None)
-    hidden = [path.parent for path in (*request.folders, *request.fix_labels) if path.parent.name]
-    return run_session(f"sub-{request.participant}", partial(_sources, request, folders, job), job, hidden)
+    private = [path.parent for path in (*given.folders, *given.fix_labels) if path.parent.name]
+    return run_task(Task(given.participant, None, partial(_runs, given, folders), private), job)

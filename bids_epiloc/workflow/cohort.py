@@ -2,56 +2,52 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
-from bids_epiloc.derivatives.outputs import name_of, verdict_paths
-from bids_epiloc.derivatives.results import check_identity, identities, read_verdict
-from bids_epiloc.errors import DataError, MissingInputError, NoMatchError, UsageError
+from bids_epiloc.analysis.verdict import Verdict
+from bids_epiloc.derivatives.decompositions import read_records
+from bids_epiloc.derivatives.verdicts import read_verdicts
+from bids_epiloc.errors import DataError, NoMatchError, UsageError
 from bids_epiloc.inputs.ages import same_label
-from bids_epiloc.inputs.files import read_json
 from bids_epiloc.inputs.reference import Entry
 from bids_epiloc.inputs.selection import Filters, choose_participants
-from bids_epiloc.methods.registry import METHODS
-
-Verdict = dict[str, Any]
+from bids_epiloc.methods.registry import report_order
 
 
 def read_cohort(output: Path, filters: Filters, methods: Sequence[str]) -> dict[str, list[Verdict]]:
-    """By method. A verdict whose decomposition has since been replaced is refused."""
-    verdicts = [read_verdict(path) for path in verdict_paths(output)]
-    if not verdicts:
-        raise MissingInputError(f"{output} holds no verdicts. Run the participant level first.")
-    people = set(choose_participants(sorted({verdict["Participant"] for verdict in verdicts}), filters.participants))
-    chosen = [
-        v for v in verdicts if v["Participant"] in people and (filters.has_session(v["Session"]) or not v["Session"])
-    ]
-    cohort = {name: [v for v in chosen if v["Method"] == name] for name in METHODS if name in (methods or METHODS)}
-    if missing := [name for name in methods if not cohort[name]] or ([] if any(cohort.values()) else ["any method"]):
-        raise NoMatchError(f"{output} holds no verdict of {missing[0]} that matches the filters.")
-    for verdict in (verdict for group in cohort.values() for verdict in group):
-        for run in verdict["Runs"]:
-            for kind, identity in identities(run, verdict["Method"]).items():
-                path = output / name_of("decomposition", run["Name"], desc=kind)
-                check_identity(read_json(path), identity, path)
-    return {name: group for name, group in cohort.items() if group}
+    """Read the chosen verdicts, by method. One whose decomposition has since been replaced is refused."""
+    verdicts = read_verdicts(output)
+    people = set(choose_participants(sorted({verdict.participant for verdict in verdicts}), filters.participants))
+    cohort: dict[str, list[Verdict]] = {}
+    for verdict in sorted(verdicts, key=lambda verdict: report_order(verdict.method)):
+        in_session = verdict.session is None or filters.has_session(verdict.session)
+        if verdict.participant in people and in_session and (not methods or verdict.method in methods):
+            cohort.setdefault(verdict.method, []).append(verdict)
+            for run in verdict.runs:
+                read_records(output, verdict, run)
+    missing = [name for name in methods if name not in cohort]
+    if missing or not cohort:
+        what = missing[0] if missing else "any method"
+        raise NoMatchError(f"{output} holds no verdict of {what} that matches the filters.")
+    return cohort
+
+
+def _recipe(verdict: Verdict) -> dict[str, object]:
+    """List what must be alike in verdicts that are pooled. A children's template may differ, as ages do."""
+    models = {f"{kind} model": model.id for kind, model in verdict.models.items()}
+    return asdict(verdict.settings) | {"template": None} | models
 
 
 def refuse_mixtures(verdicts: Sequence[Verdict]) -> None:
-    """Rates mean nothing over verdicts made in different ways. A children's template may differ, as ages do."""
-
-    def recipe(verdict: Verdict) -> dict[str, Any]:
-        models = {f"{kind} model": model["Id"] for kind, model in verdict["Models"].items()}
-        return verdict["Settings"] | {"template": None} | models
-
-    analysed = [verdict for verdict in verdicts if verdict["Runs"]]
+    """Refuse verdicts that were made in different ways, since rates over them mean nothing."""
+    analysed = [verdict for verdict in verdicts if verdict.runs]
     for other in analysed[1:]:
-        first, second = recipe(analysed[0]), recipe(other)
-        if different := [
-            f"{key} ({first[key]} and {second.get(key)})" for key in first if first[key] != second.get(key)
-        ]:
+        first, second = _recipe(analysed[0]), _recipe(other)
+        different = [f"{key} ({first[key]} and {second.get(key)})" for key in first if first[key] != second.get(key)]
+        if different:
             raise DataError(
-                f"The {other['Method']} verdicts of sub-{analysed[0]['Participant']} and sub-{other['Participant']} "
+                f"The {other.method} verdicts of sub-{analysed[0].participant} and sub-{other.participant} "
                 f"differ in {', '.join(different)}, so they cannot be pooled. Run one again with --overwrite."
             )
 
@@ -66,10 +62,10 @@ def _resolve(label: str, known: set[str], entry: Entry) -> str:
 def pair_up(
     verdicts: Sequence[Verdict], entries: Sequence[Entry], filters: Filters
 ) -> dict[str, tuple[Verdict | None, Entry | None]]:
-    """Each person once, with their verdict and their row of the reference, where they have them."""
+    """List each person once, with their verdict and their row of the reference, where they have them."""
     made: dict[str, list[Verdict]] = defaultdict(list)
     for verdict in verdicts:
-        made[verdict["Participant"]].append(verdict)
+        made[verdict.participant].append(verdict)
     rows: dict[str, Entry] = {}
     known = set(made)
     for entry in entries:
@@ -83,10 +79,10 @@ def pair_up(
     for person in sorted(known | set(rows)):
         row, own = rows.get(person), made[person]
         if row and row.session:
-            own = [verdict for verdict in own if not verdict["Session"] or same_label(row.session, verdict["Session"])]
+            own = [verdict for verdict in own if not verdict.session or same_label(row.session, verdict.session)]
         if row and len(own) > 1:
             raise UsageError(
-                f"sub-{person} has verdicts for the sessions {', '.join(str(v['Session']) for v in own)}, but each "
+                f"sub-{person} has verdicts for the sessions {', '.join(str(v.session) for v in own)}, but each "
                 "person counts once. Pick one with a session_id column in the reference, or with --session-label."
             )
         pairs[person] = (own[0] if own else None, row)

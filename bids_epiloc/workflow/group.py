@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import pandas as pd
+from msgspec.structs import asdict, replace
 
 from bids_epiloc import RESEARCH_NOTICE
+from bids_epiloc.analysis.verdict import Verdict
 from bids_epiloc.derivatives.description import is_planted
-from bids_epiloc.derivatives.labels import check_labels
+from bids_epiloc.derivatives.labels import for_present_components
 from bids_epiloc.derivatives.outputs import name_of
 from bids_epiloc.derivatives.staging import replacing, writing
 from bids_epiloc.evaluation.components import scores_by
@@ -22,10 +25,11 @@ from bids_epiloc.inputs.names import entities_of
 from bids_epiloc.inputs.reference import Entry
 from bids_epiloc.inputs.selection import Filters
 from bids_epiloc.inputs.tables import write_table
+from bids_epiloc.methods.concordance import Concordance
 from bids_epiloc.report.group import write_group_report
 from bids_epiloc.settings import FORMAT_VERSION
 from bids_epiloc.workflow import objectives
-from bids_epiloc.workflow.cohort import Verdict, pair_up, read_cohort, refuse_mixtures
+from bids_epiloc.workflow.cohort import pair_up, read_cohort, refuse_mixtures
 
 log = logging.getLogger(__name__)
 Files = dict[Path, pd.DataFrame | dict[str, Any]]
@@ -40,24 +44,21 @@ class GroupJob:
     labels: pd.DataFrame | None = None
 
 
-def _ids(person: str, verdict: Verdict | None) -> dict[str, Any]:
-    return {
-        "participant_id": f"sub-{person}",
-        "session_id": verdict and verdict["Session"] and f"ses-{verdict['Session']}",
-    }
+def _ids(person: str, verdict: Verdict | None) -> dict[str, object]:
+    return {"participant_id": f"sub-{person}", "session_id": verdict and verdict.session and f"ses-{verdict.session}"}
 
 
-def _concordance(verdict: Verdict) -> dict[str, Any]:
-    focus, agreement = verdict["Focus"] or {}, verdict["Concordance"] or {}
-    used = agreement.get("RunsUsed", 0)
-    return _ids(verdict["Participant"], verdict) | {
-        "verdict": verdict["Verdict"],
+def _concordance(verdict: Verdict) -> dict[str, object]:
+    focus, agreement = verdict.focus, verdict.concordance or Concordance(0, 0, (), None)
+    used = agreement.runs_used
+    return _ids(verdict.participant, verdict) | {
+        "verdict": verdict.verdict,
         "runs_used": used,
-        "runs_selected": agreement.get("RunsSelected", 0),
-        "runs_agreeing": f"{len(agreement['RunsAgreeing'])} of {used}" if used > 1 else None,
-        "dice": agreement.get("Dice"),
-        **{key.lower(): focus.get(key) for key in ("Side", "Lobe", "Region")},
-        **dict(zip("xyz", focus.get("PeakMNI", [None] * 3), strict=True)),
+        "runs_selected": agreement.runs_selected,
+        "runs_agreeing": f"{len(agreement.runs_agreeing)} of {used}" if used > 1 else None,
+        "dice": agreement.dice,
+        **{key: getattr(focus, key) if focus else None for key in ("side", "lobe", "region")},
+        **dict(zip("xyz", focus.peak_mni if focus else [None] * 3, strict=True)),
     }
 
 
@@ -68,10 +69,10 @@ def _outcomes(desc: str, verdicts: list[Verdict], job: GroupJob) -> Files:
         judged.append((judgement, objectives.trait_values(entry.traits if entry else {})))
         rows.append(
             _ids(person, verdict)
-            | {"group": judgement.group, "verdict": verdict and verdict["Verdict"], "outcome": judgement.outcome}
+            | {"group": judgement.group, "verdict": verdict and verdict.verdict, "outcome": judgement.outcome}
             | {"reading": judgement.reading, "judged_by": next(iter(judgement.hits), None)}
             | {f"correct_{level}": judgement.hits.get(level) for level in LEVELS}
-            | {"wrong_side": judgement.wrong_side, "reason": verdict and verdict["Reason"]}
+            | {"wrong_side": judgement.wrong_side, "reason": verdict and verdict.reason}
         )
     breakdowns = {
         name: {value: headline([j for j, own in judged if own[name] == value]) for value in values}
@@ -87,27 +88,39 @@ def _outcomes(desc: str, verdicts: list[Verdict], job: GroupJob) -> Files:
 
 
 def _about(verdicts: list[Verdict], job: GroupJob) -> dict[str, Any]:
-    first = next((verdict for verdict in verdicts if verdict["Runs"]), verdicts[0])
-    trained = {person for model in first["Models"].values() for person in model["Card"]["Participants"]}
-    people = {verdict["Participant"] for verdict in verdicts} | {
-        entry.source_participant for entry in job.reference or []
-    }
+    first = next((verdict for verdict in verdicts if verdict.runs), verdicts[0])
+    trained = {person for model in first.models.values() for person in model.card.participants}
+    people = {verdict.participant for verdict in verdicts} | {entry.source_participant for entry in job.reference or []}
     return {
         "FormatVersion": FORMAT_VERSION,
-        "Method": first["Method"],
+        "Method": first.method,
         "Notice": RESEARCH_NOTICE,
         "Planted": is_planted(job.output),
         "TrainedOn": sorted(trained & people),
-        "Settings": first["Settings"],
-        "Models": {kind: model["Id"] for kind, model in first["Models"].items()},
+        "Settings": msgspec.to_builtins(first.settings),
+        "Models": {kind: model.id for kind, model in first.models.items()},
     }
 
 
 def _variants(method: str, verdicts: list[Verdict]) -> dict[str, list[Verdict]]:
-    """The automatic verdicts; and apart from them, if any was overridden, the verdicts after review."""
-    automatic = [verdict | verdict.get("Automatic", {}) for verdict in verdicts]
-    reviewed = any(verdict["Overridden"] for verdict in verdicts)
+    """Give the automatic verdicts; and apart from them, if any was overridden, the verdicts after review."""
+    automatic = [
+        replace(verdict, **asdict(verdict.automatic)) if verdict.automatic else verdict for verdict in verdicts
+    ]
+    reviewed = any(verdict.overridden for verdict in verdicts)
     return {method: automatic} | ({f"{method}Reviewed": verdicts} if reviewed else {})
+
+
+def _judging_labels(labels: pd.DataFrame, output: Path) -> pd.DataFrame:
+    """Keep the labels that somebody set. A saved review also holds a method's own classes, which cannot judge it."""
+    labels = for_present_components(labels, output)
+    if unset := int((~labels["reviewed"]).sum()):
+        log.warning(
+            "%d rows of --labels only repeat a method's own class, and are not counted. The %d that a reviewer "
+            "set are; if those are mostly corrections, the figures are too low.",
+            *(unset, len(labels) - unset),
+        )
+    return one_label_each(labels[labels["reviewed"]])
 
 
 def _write(output: Path, files: Files, methods: Sequence[str]) -> None:
@@ -128,8 +141,7 @@ def run_group(job: GroupJob) -> Path:
     files: Files = {}
     people = {}
     cohort = read_cohort(job.output, job.filters, job.methods)
-    if job.labels is not None:
-        check_labels(job.labels, job.output)
+    labels = None if job.labels is None else _judging_labels(job.labels, job.output)
     for method, verdicts in cohort.items():
         refuse_mixtures(verdicts)
         about = _about(verdicts, job)
@@ -143,9 +155,7 @@ def run_group(job: GroupJob) -> Path:
             files[name_of("group_table", desc=desc, what="concordance")] = pd.DataFrame(map(_concordance, variant))
             files[name_of("group_summary", desc=desc, what="concordance")] = dict(about)
             files |= {} if job.reference is None else _outcomes(desc, variant, job)
-        if job.labels is not None and len(
-            table := objectives.labelled_components(job.output, verdicts, one_label_each(job.labels))
-        ):
+        if labels is not None and len(table := objectives.labelled_components(job.output, verdicts, labels)):
             pairs = pair_up(verdicts, job.reference or [], job.filters)
             traits = {person: entry.traits for person, (_, entry) in pairs.items() if entry}
             people[method] = scores_by(table, ["person"])

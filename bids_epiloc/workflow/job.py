@@ -17,6 +17,7 @@ class Job:
     labels: pd.DataFrame | None = None
     overwrite: bool = False
     export_melodic: bool = False
+    drop_reviews: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,76 +1,83 @@
 """The focus and the candidates as images: in the template, and in the participant's own spaces."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from msgspec.structs import replace
 
+from bids_epiloc.analysis.metrics import candidate_ranks
+from bids_epiloc.analysis.pipeline import Analysis
+from bids_epiloc.analysis.verdict import Focus, RunRecord
 from bids_epiloc.anatomy import grid
-from bids_epiloc.anatomy.clusters import Cluster
+from bids_epiloc.derivatives.images import as_image, stage_image
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
-from bids_epiloc.derivatives.results import as_image, stage_image
 from bids_epiloc.derivatives.staging import Stage
 from bids_epiloc.inputs.names import entities_of, session_stem
 from bids_epiloc.inputs.tables import write_table
 from bids_epiloc.methods.concordance import where
-from bids_epiloc.methods.findings import LOCALIZED, SOZ, Conclusion, Findings
+from bids_epiloc.methods.findings import SOZ
 
 if TYPE_CHECKING:
     from bids_epiloc.workflow.anatomy import Anatomy
 
 
-def _numbered(clusters: list[Cluster]) -> np.ndarray:
-    """Where two overlap, the better one wins."""
-    volume = np.zeros(grid.SHAPE, np.uint8)
-    for rank, cluster in reversed(list(enumerate(clusters, 1))):
-        volume.flat[cluster.voxels] = rank
-    return volume
+@dataclass(frozen=True, eq=False)
+class RanksInSpace:
+    """The candidates, numbered by rank, in one space."""
+
+    field: str  # of `Focus`, for the name of the mask
+    space: str
+    ranks: np.ndarray
+    affine: np.ndarray
+    reference: str | None = None  # BIDS's SpatialReference
 
 
-def stage_masks(
-    stage: Stage,
-    stem: str,
-    parts: dict[str, str],
-    conclusion: Conclusion,
-    sources: list[str],
-    anatomy: "Anatomy | None",
-    run: str,
-) -> tuple[list[Path], dict[str, str]]:
-    """The files, and the names of the focus masks for the verdict. `anatomy` is that of `run`'s session."""
-    clusters = [candidate.cluster for candidate in conclusion.candidates]
-    ranks = _numbered(clusters)
-    spaces: dict[str, tuple[str, np.ndarray, np.ndarray, dict[str, Any]]] = {
-        "Mask": (parts["space"], ranks, grid.AFFINE, {})
-    }
-    if anatomy and anatomy.to_t1w:
-        t1w = name_of("t1w", session_stem(entities_of(run)["sub"], entities_of(run).get("ses")))
-        reference = {"SpatialReference": f"bids::{t1w.as_posix()}"}
-        spaces["MaskT1w"] = ("T1w", anatomy.to_t1w(ranks), anatomy.to_t1w.affine, reference)
-    if anatomy and anatomy.child and anatomy.to_child:
-        reference = {"SpatialReference": f"https://www.templateflow.org/browse/#{anatomy.child.partition('+')[0]}"}
-        spaces["MaskTemplate"] = (anatomy.child, anatomy.to_child(ranks), anatomy.to_child.affine, reference)
-    legend = pd.DataFrame({"index": range(1, len(clusters) + 1), "name": map(where, clusters)})
-    files, named = [], {}
-    for key, (space, volume, affine, sidecar) in spaces.items():
-        sidecar, name = sidecar | {"Sources": sources}, name_of("dseg", stem, **parts | {"space": space})
-        described = sidecar | {"Description": "Candidate places, numbered by rank. They are not findings."}
-        files += stage_image(stage, name, as_image(volume, affine, space != "T1w"), described)
+def _in_each_space(ranks: np.ndarray, run: RunRecord, anatomy: "Anatomy | None") -> list[RanksInSpace]:
+    spaces = [RanksInSpace("mask", run.space, ranks, grid.AFFINE)]
+    if anatomy and (to_t1w := anatomy.to_t1w):
+        entities = entities_of(run.name)
+        t1w = name_of("t1w", session_stem(entities["sub"], entities.get("ses")))
+        spaces.append(RanksInSpace("mask_t1w", "T1w", to_t1w(ranks), to_t1w.affine, f"bids::{t1w.as_posix()}"))
+    if anatomy and anatomy.child and (to_child := anatomy.to_child):
+        page = f"https://www.templateflow.org/browse/#{anatomy.child.partition('+')[0]}"
+        spaces.append(RanksInSpace("mask_template", anatomy.child, to_child(ranks), to_child.affine, page))
+    return spaces
+
+
+def stage_masks(stage: Stage, analysis: Analysis, anatomy: "Anatomy | None") -> tuple[list[Path], Focus | None]:
+    """Write the candidates and the focus in each space. Give the files, and the focus with its masks' names."""
+    verdict, focus, files = analysis.verdict, analysis.verdict.focus, []
+    stem, task = session_stem(verdict.participant, verdict.session), entities_of(verdict.runs[0].name)["task"]
+    shown = next(run for run in verdict.runs if run.name == verdict.shown_on)
+    sources = {"Sources": [uri for run in verdict.runs if run.used for uri in run.sources]}
+    places = [where(candidate.cluster) for candidate in analysis.decision.conclusion.candidates]
+    legend = pd.DataFrame({"index": range(1, len(places) + 1), "name": places})
+    for own in _in_each_space(candidate_ranks(analysis), shown, anatomy):
+        parts, is_template = {"task": task, "space": own.space, "desc": verdict.method}, own.space != "T1w"
+        sidecar = {**({"SpatialReference": own.reference} if own.reference else {}), **sources}
+        name, image = name_of("dseg", stem, **parts), as_image(own.ranks, own.affine, is_template)
+        about = {"Description": "Candidate places, numbered by rank. They are not findings."}
+        files += stage_image(stage, name, image, sidecar | about)
         write_table(stage.new(table := sidecar_of(name).with_suffix(".tsv")), legend)
         files.append(table)
-        if conclusion.verdict == LOCALIZED:
-            name = name_of("mask", stem, **parts | {"space": space})
-            image = as_image((volume == 1).astype(np.uint8), affine, space != "T1w")
+        if focus:
+            name = name_of("mask", stem, **parts)
+            image = as_image((own.ranks == 1).astype(np.uint8), own.affine, is_template)
             files += stage_image(stage, name, image, sidecar | {"Type": "ROI"})
-            named[key] = name.name
-    return files, named
+            focus = replace(focus, **{own.field: name.name})
+    return files, focus
 
 
-def stage_chosen(stage: Stage, found: Findings, space: str, method: str) -> list[Path]:
-    """A mask of the main cluster of each component that a reviewer's labels call epileptic."""
-    files = []
+def stage_chosen(stage: Stage, analysis: Analysis, run: RunRecord) -> list[Path]:
+    """Write a mask of the main cluster of each component of a run that is epileptic after review."""
+    found, files = analysis.decision.findings[run.name], []
     for component in found.named(SOZ):
-        name = name_of("chosen_mask", found.run, space=space, label=component.replace("_", ""), desc=method)
-        image = as_image(_numbered([found.places[component].main]), grid.AFFINE)
-        files += stage_image(stage, name, image, {"Type": "ROI", "Description": f"{component}, chosen in review"})
+        label, volume = component.replace("_", ""), np.zeros(grid.SHAPE, np.uint8)
+        volume.flat[found.place(component).main.voxels] = 1
+        name = name_of("chosen_mask", run.name, space=run.space, label=label, desc=analysis.method.name)
+        sidecar = {"Type": "ROI", "Description": f"{component}, chosen in review"}
+        files += stage_image(stage, name, as_image(volume, grid.AFFINE), sidecar)
     return files

@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from bids_epiloc.derivatives.results import read_metrics
+from bids_epiloc.analysis.verdict import Verdict
+from bids_epiloc.derivatives.metrics import read_metrics
 from bids_epiloc.evaluation import components
 from bids_epiloc.evaluation.components import METRICS, OBJECTIVES
 from bids_epiloc.evaluation.statistics import age_band, mixed_effect, paired_test
@@ -19,15 +20,15 @@ def trait_values(traits: Mapping[str, Any]) -> dict[str, str]:
     return {name: age_band(traits.get(name)) if name == "age" else traits.get(name, "") for name in TRAITS}
 
 
-def labelled_components(output: Path, verdicts: Sequence[dict[str, Any]], labels: pd.DataFrame) -> pd.DataFrame:
-    """Each labelled component with its automatic class: a review must not be judged against itself."""
+def labelled_components(output: Path, verdicts: Sequence[Verdict], labels: pd.DataFrame) -> pd.DataFrame:
+    """List each labelled component with its automatic class: a review must not be judged against itself."""
     tables = [pd.DataFrame(columns=["person", "run", "component", "class", "score"])]
     labelled = set(labels["run"])
     for verdict in verdicts:
-        for run in (run for run in verdict["Runs"] if run["Decomposition"] and run["Name"] in labelled):
-            metrics = read_metrics(output, run, verdict["Method"]).reset_index()
+        for run in (run for run in verdict.analysed_runs if run.name in labelled):
+            metrics = read_metrics(output, run, verdict.method).reset_index()
             own = {"class": metrics.get("automatic_class", metrics["class"]), "score": metrics["raw_score"]}
-            tables.append(metrics[["component"]].assign(person=verdict["Participant"], run=run["Name"], **own))
+            tables.append(metrics[["component"]].assign(person=verdict.participant, run=run.name, **own))
     return pd.concat(tables).merge(labels[["run", "component", "label"]]).astype({"score": float})
 
 

@@ -5,18 +5,22 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from bids_epiloc.derivatives.description import describe
 from bids_epiloc.derivatives.labels import check_labels
-from bids_epiloc.derivatives.outputs import verdict_paths
-from bids_epiloc.derivatives.staging import read_own
-from bids_epiloc.errors import DataError, UsageError
+from bids_epiloc.errors import DataError
+from bids_epiloc.ica.components import kind_of
 from bids_epiloc.inputs.dataset import Dataset, Session
 from bids_epiloc.inputs.discovery import find_sessions
 from bids_epiloc.inputs.names import entities_of
 from bids_epiloc.inputs.selection import Filters
+from bids_epiloc.methods.registry import methods
 from bids_epiloc.workflow.executor import Resources, execute
 from bids_epiloc.workflow.job import Job, Outcome
 from bids_epiloc.workflow.progress import progress
+from bids_epiloc.workflow.reuse import refuse_other_settings
+from bids_epiloc.workflow.reviewing import rows_for
 
 log = logging.getLogger(__name__)
 
@@ -45,38 +49,31 @@ def dry_run(sessions: list[Session]) -> Iterable[str]:
     yield f"{_extent(sessions)} would be processed."
 
 
-def refuse_other_settings(job: Job, sessions: Iterable[tuple[str, str | None]]) -> None:
-    """Results that would be replaced, or whose ICA would be, must have been made with the same settings."""
-    now = job.settings.to_json()
-    for participant, label in [] if job.overwrite else sessions:
-        for path in verdict_paths(job.output, participant):
-            old = read_own(path)
-            overlaps = old.get("Session") == label or None in (old.get("Session"), label)
-            changed = {key: value for key, value in old.get("Settings", now).items() if now.get(key) != value}
-            if overlaps and changed and old["Runs"]:
-                was = ", ".join(f"{key} {value} (now {now.get(key)})" for key, value in changed.items())
-                raise UsageError(f"{path} was made with {was}. Use another OUTPUT_DIR, or --overwrite to replace it.")
-
-
-def _refuse_stray_labels(job: Job, sessions: list[Session]) -> None:
-    """Labels of other participants are ignored, so that a job array can share one file."""
-    assert job.labels is not None
+def _refuse_stray_labels(labels: pd.DataFrame, job: Job, sessions: list[Session]) -> None:
+    """Check the labels of the chosen sessions. Others are left, so that a job array can share one file."""
     chosen = {(session.participant, session.label) for session in sessions}
-    owners = [
-        (own.get("sub"), None if job.settings.pool_sessions else own.get("ses"))
-        for own in map(entities_of, job.labels["run"])
-    ]
     known = sessions[0].dataset.participants
-    own = job.labels[[owner in chosen or owner[0] not in known for owner in owners]]
+
+    def is_ours(run: str) -> bool:
+        participant, visit = entities_of(run).get("sub"), entities_of(run).get("ses")
+        return (participant, visit) in chosen or (participant, None) in chosen or participant not in known
+
+    own = labels[labels["run"].map(is_ours)]
+    if own.empty:
+        log.warning("--labels has no rows for the chosen participants, so it changes nothing.")
     check_labels(own, job.output)
-    names = [method.name for method in job.methods]
+    for method in job.methods:
+        own = own[~rows_for(own, method)]
     for row in own.to_dict("records"):
-        if (needed := row["method"] or row["component"].partition("_")[0]) not in ("ica", *names):
-            raise DataError(f"{row['where']}: the label is for the method {needed}. Add --method {needed}.")
+        owners = [
+            name for name, method in methods().items() if kind_of(row["component"]) in method({}).measured_columns
+        ]
+        needed = row["method"] or " or ".join(owners)
+        raise DataError(f"{row['where']}: the label is for the method {needed}. Add --method {needed}.")
 
 
 def report_outcomes(outcomes: Iterable[Outcome]) -> int:
-    """Logs each outcome. The exit code is 1 if some sessions failed; if all failed alike, it is their own."""
+    """Log each outcome. The exit code is 1 if some sessions failed; if all failed alike, it is their own."""
     codes = []
     for outcome in outcomes:
         for warning in outcome.warnings:
@@ -93,9 +90,10 @@ def report_outcomes(outcomes: Iterable[Outcome]) -> int:
 
 def run_participants(dataset: Dataset, filters: Filters, job: Job, resources: Resources) -> int:
     sessions = find_sessions(dataset, filters, job.settings.pool_sessions)
-    refuse_other_settings(job, [(session.participant, session.label) for session in sessions])
+    if not job.overwrite:
+        refuse_other_settings(job.output, job.settings, [(session.participant, session.label) for session in sessions])
     if job.labels is not None:
-        _refuse_stray_labels(job, sessions)
+        _refuse_stray_labels(job.labels, job, sessions)
     outcomes = execute(sessions, job, resources)
     describe(job.output, dataset)
     log.info("Analysing %s.", _extent(sessions))

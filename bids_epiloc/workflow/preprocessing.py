@@ -3,22 +3,24 @@
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bids_epiloc.analysis.verdict import Preprocessing
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.anatomy.warp import Volume
+from bids_epiloc.derivatives.images import as_image, stage_image, write_series
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
-from bids_epiloc.derivatives.results import as_image, stage_image, write_series
+from bids_epiloc.derivatives.preprocessed import PreprocessedRecord
 from bids_epiloc.derivatives.staging import Stage
 from bids_epiloc.errors import DataError
 from bids_epiloc.inputs.confounds import FD_COLUMN, MOTION_COLUMNS
 from bids_epiloc.inputs.dataset import Dataset, RunFiles
-from bids_epiloc.inputs.images import keep_live_voxels, open_series, read_volume, stream_volumes
+from bids_epiloc.inputs.images import open_series, read_volume, stream_volumes
 from bids_epiloc.inputs.names import OUR_SPACE, entities_of, is_child_template
+from bids_epiloc.inputs.on_grid import keep_live_voxels
 from bids_epiloc.inputs.sidecars import echo_time, metadata, slice_times
 from bids_epiloc.inputs.tables import write_table
 from bids_epiloc.inputs.templates import template_files
@@ -75,7 +77,7 @@ def _stage_confounds(stage: Stage, run: RunFiles, motion: np.ndarray, skipped: i
 
 def preprocess(
     dataset: Dataset, run: RunFiles, anatomy: Anatomy, settings: Settings, stage: Stage, fingerprint: str
-) -> dict[str, Any]:
+) -> PreprocessedRecord:
     """Returns the sidecar of the preprocessed run. Only raw runs are realigned and slice-timed."""
     image, (tr_s, notes) = open_series(run.bolds[0]), timing(dataset, run)
     if min(image.shape[:3]) < MIN_SLICES:
@@ -118,14 +120,8 @@ def preprocess(
     faults = [] if is_child_template(run.space) else list(anatomy.faults)
     if not registration.good:
         faults.append(f"its registration fits at {registration.fit:.2f}, and {registration.needed} is needed")
-    steps = {"Realigned": run.raw, "Echoes": len(run.bolds), "Route": route, "Fit": registration.fit}
-    record = {
-        "TaskName": entities_of(run.name)["task"],
-        "RepetitionTime": tr_s,
-        "SkullStripped": True,
-        "Sources": sources,
-        "Preprocessing": steps | {"FitNeeded": registration.needed, "SliceTimed": times is not None},
-        "Notes": notes,
-        "Faults": faults,
-    }
-    return stage.seal(sidecar_of(bold), record, fingerprint, files)
+    steps = Preprocessing(run.raw, times is not None, len(run.bolds), route, registration.fit, registration.needed)
+    task = entities_of(run.name)["task"]
+    record = PreprocessedRecord(task, tr_s, True, tuple(sources), steps, tuple(notes), tuple(faults))
+    stage.seal(sidecar_of(bold), record, fingerprint, files)
+    return record

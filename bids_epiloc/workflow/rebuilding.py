@@ -23,7 +23,7 @@ def rebuild_reports(output: Path, level: str, filters: Filters, export: bool) ->
         log.info("Wrote %s", write_group_report(output))
         return 0
     verdicts = [verdict for group in read_cohort(output, filters, ()).values() for verdict in group]
-    sessions = dict.fromkeys((verdict["Participant"], verdict["Session"]) for verdict in verdicts)
+    sessions = dict.fromkeys((verdict.participant, verdict.session) for verdict in verdicts)
     for participant, session in progress(sessions, len(sessions), "reports"):
         with staging(output, participant):
             log.info("Wrote %s", write_report(output, session_stem(participant, session)))

@@ -6,11 +6,12 @@ const data = JSON.parse(document.getElementById("data").textContent);
   const rows = [...table.tBodies[0].rows];
   const WORDS = { noise: "noise", rsn: "normal", soz: "epileptic" };
   const KEYS = { n: "noise", r: "rsn", e: "soz", s: "soz" };
+  const touched = new Set(); // the methods whose labels were changed
   let current = null;
   let unsaved = false;
 
   const judged = (row) => row.querySelector(`td[data-method="${byId("review-method").value}"]`);
-  const labelOf = (cell) => cell.dataset.label ?? cell.dataset.class;
+  const labelOf = (cell) => cell.dataset.label || cell.dataset.automatic;
 
   function make(tag, properties = {}, ...children) {
     const element = Object.assign(document.createElement(tag), properties);
@@ -30,7 +31,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
       const text = `${row.id} ${row.cells[1].textContent} ${row.cells[2].textContent}`.toLowerCase();
       row.hidden = !words.every((word) => text.includes(word)) || (wanted !== "" && (!cell || labelOf(cell) !== wanted));
       row.querySelector(".feature").textContent = data.rows[row.dataset.index].features[feature] ?? "";
-      const label = cell && labelOf(cell) !== cell.dataset.automatic ? labelOf(cell) : null;
+      const label = cell?.dataset.label;
       const tags = label ? [make("span", { className: `tag ${label}` }, WORDS[label])] : [];
       row.querySelector(".label").replaceChildren(...tags);
       changed += tags.length;
@@ -86,19 +87,20 @@ const data = JSON.parse(document.getElementById("data").textContent);
   function relabel(label) {
     const cell = current && judged(current);
     if (!cell) return;
-    cell.dataset.label = label ?? cell.dataset.automatic;
+    cell.dataset.label = label ?? "";
+    touched.add(cell.dataset.method);
     unsaved = true;
     refresh();
   }
 
   function save() {
-    const lines = [["run", "component", "label", "decomposition", "method", "automatic"]];
+    const lines = [["run", "component", "label", "decomposition", "method", "automatic", "reviewed"]];
     for (const row of rows) {
       const { run, component, decomposition } = data.rows[row.dataset.index];
       for (const cell of row.querySelectorAll("td[data-method]")) {
-        const { method, automatic } = cell.dataset;
-        const touched = table.querySelector(`td[data-method="${method}"][data-label]`);
-        if (cell === judged(row) || touched) lines.push([run, component, labelOf(cell), decomposition, method, automatic]);
+        const { method, automatic, label } = cell.dataset;
+        if (cell !== judged(row) && !touched.has(method)) continue;
+        lines.push([run, component, labelOf(cell), decomposition, method, automatic, label ? "yes" : "no"]);
       }
     }
     const file = new Blob([lines.map((line) => line.join("\t") + "\n").join("")], { type: "text/tab-separated-values" });

@@ -2,18 +2,17 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import optuna
 import torch
 
 from bids_epiloc.methods import convnet
-from bids_epiloc.methods.findings import NOISE, RSN, SOZ
+from bids_epiloc.methods.classifiers import Weights
+from bids_epiloc.methods.findings import NOISE, OTHER, RSN, SOZ
 from bids_epiloc.methods.model import Model
-from bids_epiloc.training.examples import OTHER, Example, folds
-from bids_epiloc.training.fitting import require_both
-from bids_epiloc.training.request import Search
+from bids_epiloc.training.examples import Example, folds, require_both
+from bids_epiloc.training.request import CnnSearch
 
 LEARNING_RATES = (1e-2, 1e-3, 1e-4)
 DROPOUTS = (0, 0.2, 0.33, 0.4, 0.5, 0.66)
@@ -24,9 +23,10 @@ Pictures = tuple[np.ndarray, np.ndarray]
 
 
 def _pictures(examples: Sequence[Example], task: str) -> Pictures:
-    labels = np.concatenate([run.table["label"].to_numpy(str) for example in examples for run in example.runs])
+    runs = [(example, run) for example in examples for run in example.montages]
+    labels = np.concatenate([example.labels[run].filter(like="ica_").to_numpy(str) for example, run in runs])
     known = np.isin(labels, [task, *TASKS[task]])
-    return np.concatenate([part for example in examples for part in example.montages])[known], labels[known] == task
+    return np.concatenate([example.montages[run] for example, run in runs])[known], labels[known] == task
 
 
 def _sample(positive: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -34,8 +34,8 @@ def _sample(positive: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return rng.permutation(np.concatenate([np.flatnonzero(positive), negatives]))
 
 
-def _train(trial: optuna.Trial, training: Pictures, held: Pictures, search: Search) -> tuple[float, dict[str, Any]]:
-    """The lowest validation loss, and the weights that had it."""
+def _train(trial: optuna.Trial, training: Pictures, held: Pictures, search: CnnSearch) -> tuple[float, Weights]:
+    """Train one network, and give its lowest validation loss with the weights that had it."""
     torch.manual_seed(trial.number)
     rng, criterion = np.random.default_rng(trial.number), torch.nn.BCEWithLogitsLoss()
     layers = trial.suggest_int("layers", min(convnet.LAYERS), max(convnet.LAYERS))
@@ -62,24 +62,24 @@ def _train(trial: optuna.Trial, training: Pictures, held: Pictures, search: Sear
     return min(losses), convnet.to_json(best)
 
 
-def _search(examples: Sequence[Example], task: str, search: Search) -> dict[str, Any]:
-    """A quarter of the people are held out, to stop on and to choose by."""
+def _search(examples: Sequence[Example], task: str, search: CnnSearch) -> Weights:
+    """Search for the best network. A quarter of the people are held out, to stop on and to choose by."""
     training, held = (_pictures(part, task) for part in folds(examples, 4)[0])
     require_both(training[1], task, "other")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     pruner = optuna.pruners.HyperbandPruner(1, search.max_epochs)
     study = optuna.create_study(study_name=task, sampler=optuna.samplers.RandomSampler(0), pruner=pruner)
-    best: tuple[float, dict[str, Any]] = (np.inf, {})
+    best: tuple[float, Weights] = (np.inf, {})
     for _ in range(search.trials):
         trial = study.ask()
         loss, weights = _train(trial, training, held, search)
         study.tell(trial, loss)
-        best = min(best, (loss, weights | {"Search": trial.params}), key=lambda result: result[0])
+        best = min(best, (loss, {**weights, "Search": trial.params}), key=lambda result: result[0])
     return best[1]
 
 
-def fit_cnn(examples: Sequence[Example], search: Search) -> Model:
-    """The noise network is trained only if the labels tell noise from networks."""
-    labels = {label for example in examples for run in example.runs for label in run.table["label"]}
+def fit_cnn(examples: Sequence[Example], search: CnnSearch) -> Model:
+    """Train the networks; that for noise only if the labels tell noise from networks."""
+    labels = {label for example in examples for own in example.labels.values() for label in own}
     tasks = [SOZ, NOISE] if {NOISE, RSN} <= labels else [SOZ]
-    return Model("cnn", ("montage",), {task: _search(examples, task, search) for task in tasks}, 0.0, {}, {})
+    return Model("cnn", ("montage",), {task: _search(examples, task, search) for task in tasks}, 0.0)

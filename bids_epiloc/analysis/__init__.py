@@ -1,0 +1,1 @@
+"""From scans to a verdict. Nothing here opens or writes a file."""

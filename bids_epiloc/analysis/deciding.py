@@ -1,0 +1,75 @@
+"""The cheap half of an analysis: from measured runs to one method's conclusion, within its model's range."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from bids_epiloc.analysis.measuring import MeasuredRun
+from bids_epiloc.methods.base import Method
+from bids_epiloc.methods.conclusion import LOCALIZED, UNASSESSABLE, Conclusion, Lateralisation
+from bids_epiloc.methods.findings import Findings, Member
+
+NOT_JUDGED = Lateralisation(None, "The scan was not judged.")
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    conclusion: Conclusion
+    findings: Mapping[str, Findings]  # classified, by run
+    voters: tuple[str, ...]  # the runs that the conclusion was drawn from
+
+
+def outside_range(method: Method, run: MeasuredRun) -> list[str]:
+    """Say why the method's models do not cover a run. The list is empty if they do."""
+    for model in method.deciding_models:
+        quality = run.check.quality
+        if reasons := model.card.covers.excludes(model.kind, run.age_years, quality.tr_s, quality.minutes):
+            return reasons
+    return []
+
+
+def range_warning(method: Method, runs: Sequence[MeasuredRun]) -> str:
+    """Say in one sentence why some runs are outside the models' range."""
+    reasons = dict.fromkeys(reason for run in runs for reason in outside_range(method, run))
+    return f"The scan is outside what the model covers: {'; '.join(reasons)}."
+
+
+def _withheld(conclusion: Conclusion, warning: str) -> Conclusion:
+    """Take back a conclusion that the model may not draw. What it would have rested on becomes a lead."""
+    why = "Withheld: it would be a finding, but the scan is outside what the model covers"
+    candidates = tuple(
+        replace(candidate, grade="lead", reasons=(why, *candidate.reasons))
+        if conclusion.grade_of(candidate) == "finding"
+        else candidate
+        for candidate in conclusion.candidates
+    )
+    reason = f"{warning} Candidates are listed, but none is named."
+    return Conclusion(UNASSESSABLE, reason, candidates, lateralisation=NOT_JUDGED)
+
+
+def _nothing_usable(runs: Sequence[MeasuredRun]) -> Conclusion:
+    faults = "; ".join(f"{run.name}: {', and '.join(run.check.faults)}" for run in runs)
+    reason = f"No run is usable. {faults}." if runs else "No resting run was found."
+    return Conclusion(UNASSESSABLE, reason, lateralisation=NOT_JUDGED)
+
+
+def decide(method: Method, runs: Sequence[MeasuredRun], rejected: Collection[Member] = ()) -> Decision:
+    """Classify the runs' components, and conclude from all but the `rejected`.
+
+    Runs outside the model's range vote only if there are no others, and then only on the candidates.
+    """
+    usable = [run for run in runs if run.findings]
+    if not usable:
+        return Decision(_nothing_usable(runs), {}, ())
+    covered = [run for run in usable if not outside_range(method, run)]
+    voters = tuple(run.name for run in covered or usable)
+    findings = {run.name: method.classify_run(run.findings[method.name]) for run in usable}
+    conclusion = method.conclude(
+        [findings[name].without([member.component for member in rejected if member.run == name]) for name in voters]
+    )
+    findings |= {name: method.settle(findings[name], conclusion.selected_in(name)) for name in voters}
+    if not covered:
+        conclusion = _withheld(conclusion, range_warning(method, usable))
+    elif conclusion.verdict == LOCALIZED and method.model and method.model.card.figures.misleads:
+        caution = "In its own tests, this model named a wrong place more often than the right one."
+        conclusion = replace(conclusion, reason=f"{conclusion.reason} {caution}")
+    return Decision(conclusion, findings, voters)

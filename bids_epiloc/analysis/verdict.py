@@ -1,0 +1,189 @@
+"""The verdict: one method's answer for one session, as the verdict file holds it.
+
+docs/verdict.schema.json is made from these records. Positions are in mm, and negative x is the participant's left.
+"""
+
+from typing import Literal
+
+from msgspec import field
+
+from bids_epiloc.ica.components import WHOLE_BRAIN
+from bids_epiloc.methods.card import Card
+from bids_epiloc.methods.conclusion import Alternative, Grade, Lateralisation, Pattern, Strength, VerdictName
+from bids_epiloc.methods.concordance import Concordance
+from bids_epiloc.preprocess.quality import Quality
+from bids_epiloc.records import Record, null
+from bids_epiloc.settings import Settings
+
+LabelName = Literal["noise", "rsn", "soz", "other"]
+
+
+class Location(Record, frozen=True, kw_only=True):
+    """Where a cluster lies."""
+
+    peak_mni: tuple[int, int, int] = field(name="PeakMNI")
+    peak_t1w: tuple[float, float, float] | None = field(default=None, name="PeakT1w")
+    side: str
+    lobe: str
+    region: str
+    volume_mm3: int = field(name="VolumeMM3")
+
+
+class Focus(Location, frozen=True, kw_only=True):
+    """The place of a `localized` verdict, with the names of its mask files."""
+
+    mask: str | None = None
+    mask_t1w: str | None = field(default=None, name="MaskT1w")
+    mask_template: str | None = None
+
+
+class SpreadRecord(Location, frozen=True, kw_only=True):
+    """A place that follows a candidate: how strongly, as a share of the candidate, and how much later."""
+
+    strength: float
+    lag_s: float = field(name="LagSeconds")
+
+
+class ComponentName(Record, frozen=True):
+    """One component of one run."""
+
+    run: str
+    component: str
+
+
+class Repeatability(Record, frozen=True):
+    """The share of random starts, and the number of runs, that found a candidate."""
+
+    seeds: float | None
+    runs: int
+    of_runs: int
+
+
+class CandidateRecord(Location, frozen=True, kw_only=True):
+    """One of a method's best places. Its score runs from 0 to 1, with the threshold at 0.5."""
+
+    rank: int
+    score: float | None
+    grade: Grade | None = None
+    strength: Strength | None = None
+    components: tuple[ComponentName, ...]
+    repeatability: Repeatability
+    reasons: tuple[str, ...]
+    alternatives: tuple[Alternative, ...] | None = None
+    spread: tuple[SpreadRecord, ...] | None = None
+
+
+class Preprocessing(Record, frozen=True):
+    """What was done to a run that was not in an adult MNI space."""
+
+    realigned: bool
+    slice_timed: bool
+    echoes: int
+    route: str
+    fit: float
+    fit_needed: float
+
+
+class RunRecord(Record, frozen=True, kw_only=True):
+    """One run's part in a verdict."""
+
+    name: str
+    used: bool
+    reason: str | None
+    selected: tuple[str, ...]
+    space: str
+    decomposition: str | None
+    own_decomposition: str | None
+    further_decompositions: dict[str, str] = {}
+    age_years: float | None
+    dropped_volumes: int
+    quality: Quality
+    preprocessing: Preprocessing | None
+    notes: tuple[str, ...]
+    sources: tuple[str, ...]
+
+
+class ModelRecord(Record, frozen=True):
+    """A model that was used."""
+
+    id: str
+    card: Card
+
+
+class AppliedLabel(Record, frozen=True):
+    """One of a reviewer's labels, with the component's name at the time, and the components that it now applies to."""
+
+    run: str
+    component: str
+    decomposition: str
+    label: LabelName
+    place: str
+    matched: tuple[str, ...]
+
+
+class Answer(Record, frozen=True, kw_only=True):
+    """The part of a verdict that a review can change."""
+
+    verdict: VerdictName
+    reason: str
+    pattern: Pattern | None = field(default_factory=null)
+    lateralisation: Lateralisation | None = field(default_factory=null)
+    focus: Focus | None
+    candidates: tuple[CandidateRecord, ...]
+    concordance: Concordance | None
+
+
+class Verdict(Answer, frozen=True, kw_only=True):
+    """One method's answer for one session."""
+
+    format_version: int
+    method: str
+    participant: str
+    session: str | None
+    notes: tuple[str, ...]
+    runs: tuple[RunRecord, ...]
+    overridden: bool
+    automatic: Answer | None = None
+    review: tuple[AppliedLabel, ...] = ()
+    notice: str
+    settings: Settings
+    models: dict[str, ModelRecord]
+    version: str
+    shown_on: str | None = None
+    fingerprint: str | None = None
+    files: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+
+    @property
+    def card(self) -> Card | None:
+        """The card of the method's own model."""
+        return self.models[self.method].card if self.method in self.models else None
+
+    @property
+    def analysed_runs(self) -> list[RunRecord]:
+        """The runs that have components."""
+        return [run for run in self.runs if run.decomposition]
+
+    @property
+    def findings(self) -> list[CandidateRecord]:
+        """The candidates that the verdict rests on."""
+        selected = {ComponentName(run.name, component) for run in self.runs for component in run.selected}
+        return [candidate for candidate in self.candidates if candidate.components[0] in selected]
+
+    @property
+    def leads(self) -> list[CandidateRecord]:
+        """The candidates that are strong, but were withheld."""
+        return [candidate for candidate in self.candidates if candidate.grade == "lead"]
+
+    @property
+    def is_reviewers(self) -> bool:
+        """Whether a review changed the answer itself, so that the model's error rates do not apply to it."""
+        if self.automatic is None:
+            return False
+        peaks = [answer.focus and answer.focus.peak_mni for answer in (self, self.automatic)]
+        return self.verdict != self.automatic.verdict or peaks[0] != peaks[1]
+
+    def decompositions(self, run: RunRecord) -> dict[str, str]:
+        """Give the ids of the decompositions that one of the runs rests on, by their kind."""
+        named = {WHOLE_BRAIN: run.decomposition, self.method: run.own_decomposition, **run.further_decompositions}
+        return {kind: identity for kind, identity in named.items() if identity}

@@ -1,0 +1,1 @@
+"""The Python interface. Use it as `bids_epiloc.analyse` and `bids_epiloc.load`."""

@@ -1,0 +1,111 @@
+"""`bids_epiloc.analyse`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from bids_epiloc.analysis.checks import RunCheck
+from bids_epiloc.analysis.joining import joined
+from bids_epiloc.analysis.metrics import candidate_ranks, metrics_table
+from bids_epiloc.analysis.pipeline import Context, analyse_runs
+from bids_epiloc.analysis.runs import LoadedRun, Run
+from bids_epiloc.analysis.store import Store
+from bids_epiloc.anatomy.resample import to_grid
+from bids_epiloc.api.given import FileName, ImageOrFile, TableOrFile, image_source, one_for_each, table_source
+from bids_epiloc.api.result import Details, Result
+from bids_epiloc.derivatives.models import load_methods
+from bids_epiloc.errors import UsageError
+from bids_epiloc.ica.components import Components
+from bids_epiloc.inputs.images import read_volume
+from bids_epiloc.inputs.sidecars import TR_RANGE_S
+from bids_epiloc.methods.registry import DEFAULT
+from bids_epiloc.settings import Settings, check_limits
+from bids_epiloc.workflow.reading import read_scan
+
+
+class _InMemory(Store):
+    """Holds each run's components, so that the result can show them."""
+
+    def __init__(self) -> None:
+        self.components: dict[str, dict[str, Components]] = defaultdict(dict)
+
+    def keep_components(self, run: Run, check: RunCheck, components: Components) -> None:
+        self.components[run.name][components.kind] = components
+
+
+def _mask_on_grid(image: ImageOrFile | None, name: str) -> np.ndarray | None:
+    if image is None:
+        return None
+    data, affine = read_volume(image_source(image, name))
+    return to_grid(data > 0, affine) > 0.25
+
+
+def _check_numbers(trs: Sequence[float], age_years: float | None) -> None:
+    for tr_s in trs:
+        if not TR_RANGE_S[0] <= tr_s <= TR_RANGE_S[1]:
+            raise UsageError(f"`tr_s` is {tr_s}. Give it in seconds, from {TR_RANGE_S[0]:g} to {TR_RANGE_S[1]:g}.")
+    if age_years is not None and not 0 <= age_years <= 125:
+        raise UsageError(f"`age_years` is {age_years}. Give it in years, or None if it is not known.")
+
+
+def analyse(
+    runs: ImageOrFile | Sequence[ImageOrFile],
+    tr_s: float | Sequence[float],
+    mask: ImageOrFile | Sequence[ImageOrFile | None] | None = None,
+    confounds: TableOrFile | Sequence[TableOrFile | None] | None = None,
+    age_years: float | None = None,
+    method: str = DEFAULT,
+    *,
+    lesion: ImageOrFile | None = None,
+    models: FileName | Sequence[FileName] = (),
+    settings: Settings | None = None,
+    participant: str = "01",
+) -> Result:
+    """Look for the epileptic focus in one person's runs, as the app does. Nothing is written.
+
+    runs         4D images or their paths: realigned and in an adult MNI space, but not denoised
+    tr_s         the repetition time in seconds; one for all runs, or one for each
+    mask         a brain mask for all runs, or one for each; by default the template's
+    confounds    for each run, fMRIPrep's table as a path or a DataFrame; without it, motion is not known
+    age_years    if None, the person is taken to be an adult, and the result says so
+    lesion       a mask of a lesion, in the same space
+    models       files of your own models, in place of the shipped ones
+    participant  a label for the result
+    """
+    images = list(runs) if isinstance(runs, list | tuple) else [runs]
+    if not images:
+        raise UsageError("`runs` is empty. Give one image or path, or a list of them.")
+    if len(images) > 1 and not isinstance(confounds, list | tuple | None):
+        raise UsageError(f"There are {len(images)} runs, so `confounds` must be a list with a table for each.")
+    trs, masks = one_for_each(tr_s, len(images), "tr_s"), one_for_each(mask, len(images), "mask")
+    tables = one_for_each(confounds, len(images), "confounds")
+    _check_numbers(trs, age_years)
+    settings = check_limits(settings or Settings())
+    files = [models] if isinstance(models, str | PathLike) else models
+    methods = load_methods([method], [Path(file) for file in files])
+    lesion_on_grid = _mask_on_grid(lesion, "the lesion mask")
+
+    def load(index: int) -> LoadedRun:
+        bold = image_source(images[index], f"run {index + 1}")
+        brain = None if masks[index] is None else image_source(masks[index], f"the mask of run {index + 1}")
+        loaded = read_scan(bold, brain, table_source(tables[index]), float(trs[index]), settings)
+        return replace(loaded, scan=replace(loaded.scan, lesion=lesion_on_grid))
+
+    age = None if age_years is None else float(age_years)
+    given = [Run(f"run-{index + 1}", partial(load, index), age) for index in range(len(images))]
+    given = [joined("run-all", given, settings)] if settings.concatenate_runs else given
+    store = _InMemory()
+    with threadpool_limits(1):  # as in the app: more threads round differently, and ICA magnifies that
+        (analysis,) = analyse_runs(given, methods, Context(participant, None, settings), store)
+    details = Details(
+        metrics=lambda run: metrics_table(analysis, run.name).reset_index(drop=True),
+        components=lambda run: store.components[run.name],
+        ranks=partial(candidate_ranks, analysis),
+    )
+    return Result(analysis.verdict, details)

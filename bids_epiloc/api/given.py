@@ -1,0 +1,47 @@
+"""The arguments of `analyse` as runs: images and tables, in memory or in files."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias, TypeVar
+
+import nibabel as nib
+import pandas as pd
+
+from bids_epiloc.errors import DataError, UsageError
+from bids_epiloc.inputs.images import ImageSource, InMemory
+from bids_epiloc.inputs.names import entities_of, is_adult_mni
+
+FileName = str | PathLike[str]
+ImageOrFile: TypeAlias = FileName | nib.Nifti1Image
+TableOrFile: TypeAlias = FileName | pd.DataFrame
+Value = TypeVar("Value")
+
+
+def one_for_each(value: Value | Sequence[Value], count: int, name: str) -> list[Value]:
+    """Repeat a single value for each run, or check that a list has one for each."""
+    if not isinstance(value, list | tuple):
+        return [value] * count  # type: ignore[list-item]  # mypy does not narrow a Sequence to a Value
+    if len(value) != count:
+        raise UsageError(f"`{name}` has {len(value)} entries, but there are {count} runs. Give one for each.")
+    return list(value)
+
+
+def image_source(image: ImageOrFile, name: str) -> ImageSource:
+    """Take an image or its path, and refuse one whose file name puts it outside the adult MNI spaces."""
+    source: ImageSource
+    if isinstance(image, str | PathLike):
+        source, file = Path(image), Path(image)
+    elif isinstance(image, nib.Nifti1Image):
+        source, file = InMemory(name, image), Path(image.get_filename() or "")
+    else:
+        raise UsageError(f"{name} is a {type(image).__name__}. Give a NIfTI image, or its path.")
+    entities = entities_of(file.name)
+    is_raw_bold = {"sub", "task"} <= entities.keys() and "space" not in entities and "_bold." in file.name
+    if is_raw_bold or ("space" in entities and not is_adult_mni(entities["space"])):
+        raise DataError(f"By its name, {file} is not in an adult MNI space. Use bids-epiloc, which registers it.")
+    return source
+
+
+def table_source(table: TableOrFile | None) -> Path | pd.DataFrame | None:
+    return Path(table) if isinstance(table, str | PathLike) else table

@@ -1,0 +1,26 @@
+"""The files from which a report shows a run's quality."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bids_epiloc.analysis.runs import Run
+from bids_epiloc.anatomy import grid
+from bids_epiloc.derivatives.images import as_image, write_image
+from bids_epiloc.derivatives.outputs import name_of
+from bids_epiloc.derivatives.staging import Stage
+from bids_epiloc.inputs.tables import write_table
+from bids_epiloc.preprocess.scan import Scan
+from bids_epiloc.report.pictures import carpet
+
+
+def stage_quality(stage: Stage, run: Run, scan: Scan) -> list[Path]:
+    """Write the table of motion and global signal, the mean image and the carpet plot, and give their names."""
+    table, mean, picture = (name_of(kind, run.name, space=run.space) for kind in ("quality", "boldref", "carpet"))
+    fd_mm = np.nan if scan.fd_mm is None else np.where(np.isfinite(scan.fd_mm), scan.fd_mm, np.nan)
+    signal = scan.data.sum(axis=1, dtype=np.float64) / max(scan.data.shape[1], 1)
+    write_table(stage.new(table), pd.DataFrame({"global_signal": signal, "framewise_displacement": fd_mm}).round(4))
+    write_image(stage.new(mean), as_image(grid.unmask(scan.baseline, scan.mask), grid.AFFINE))
+    carpet(scan).save(stage.new(picture))
+    return [table, mean, picture]

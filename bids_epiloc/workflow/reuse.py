@@ -1,0 +1,200 @@
+"""What may be reused. The outputs are the cache, and this module alone decides when a stored result still holds.
+
+Each set of files has a record with a fingerprint of everything that it was made from:
+
+    a run's check, preprocessing and ICA    its input files' contents, the settings, and the code's version
+    a method's features                     those, the ICA's id, and the method's list of features
+    a verdict                               those of all its runs, their ages, the models, and the review
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import msgspec
+
+from bids_epiloc import __version__
+from bids_epiloc.analysis.checks import RunCheck
+from bids_epiloc.analysis.pipeline import Context
+from bids_epiloc.analysis.runs import Run
+from bids_epiloc.analysis.store import Measures, Store
+from bids_epiloc.analysis.verdict import Verdict
+from bids_epiloc.derivatives import decompositions
+from bids_epiloc.derivatives.decompositions import DecompositionRecord
+from bids_epiloc.derivatives.metrics import MetricsRecord, features_in
+from bids_epiloc.derivatives.outputs import name_of, sidecar_of, verdict_paths
+from bids_epiloc.derivatives.records import Kind, read_record
+from bids_epiloc.derivatives.staging import Stage
+from bids_epiloc.derivatives.verdicts import read_verdict
+from bids_epiloc.errors import EpilocError, UsageError
+from bids_epiloc.ica.components import WHOLE_BRAIN, Components, Decomposition
+from bids_epiloc.inputs.dataset import RunFiles, Session
+from bids_epiloc.inputs.files import digest, digest_file
+from bids_epiloc.inputs.names import entities_of, session_stem
+from bids_epiloc.inputs.sidecars import metadata
+from bids_epiloc.inputs.tables import read_written_table
+from bids_epiloc.inputs.templates import template_files
+from bids_epiloc.methods.base import Method
+from bids_epiloc.methods.registry import methods
+from bids_epiloc.preprocess.scan import Scan
+from bids_epiloc.settings import FORMAT_VERSION, Settings
+from bids_epiloc.workflow.quality_files import stage_quality
+
+REVISION = 2  # raise it when reading, preprocessing, the checks or the ICA change between two versions
+_SIDECAR_KEYS = ("RepetitionTime", "SliceTiming", "SliceEncodingDirection", "EchoTime")
+
+
+def _digest_if_there(path: Path | None) -> str | None:
+    try:
+        return digest_file(path) if path else None
+    except EpilocError:
+        return "unreadable"
+
+
+def anatomy_digest(session: Session, visit: str | None, child_space: str | None) -> str:
+    """Digest the anatomical files of one visit."""
+    files = session.anatomy[visit]
+    paths = [files.t1w, files.brain_mask, files.lesion, *files.transforms.values(), *files.tissues]
+    paths += template_files(child_space) if child_space else ()
+    return digest(child_space, [_digest_if_there(path) for path in paths])
+
+
+def run_digest(session: Session, run: RunFiles, anatomy: str) -> str:
+    """Digest everything that a run's scan is made from. `anatomy` is the digest of its visit."""
+    sidecars = [metadata(session.dataset.root, path) for path in run.bolds]
+    timing = [[sidecar.get(key) for key in _SIDECAR_KEYS] for sidecar in sidecars]
+    return digest(run.space, [digest_file(path) for path in run.paths], timing, anatomy)
+
+
+def _features_of(method: Method) -> list[object]:
+    """List what a method's features depend on, beside the run."""
+    models = [model.identity for model in method.models.values()] if method.measures_with_model else []
+    revisions = [method.revision, *(search.revision for search in method.searches)]
+    return [{kind: dict(columns) for kind, columns in method.measured_columns.items()}, revisions, models]
+
+
+def code_fingerprint() -> str:
+    """Digest what the measures of any scan depend on, for training's cache of planted cases."""
+    return digest(__version__, REVISION, [_features_of(method({})) for method in methods().values()])
+
+
+class StoredResults(Store):
+    """One session's results in the output folder. New ones are staged."""
+
+    def __init__(self, stage: Stage, settings: Settings, overwrite: bool) -> None:
+        self.stage, self.settings, self.overwrite = stage, settings, overwrite
+        self.inputs: dict[str, str] = {}  # whoever makes the runs gives a digest of each one's input here, by name
+
+    def fingerprint(self, *made_from: object) -> str:
+        return digest(__version__, REVISION, asdict(self.settings), made_from)
+
+    def features_fingerprint(self, run: str, method: Method, ica: str | None) -> str:
+        return self.fingerprint(self.inputs[run], ica, _features_of(method))
+
+    def verdict_fingerprint(self, runs: Sequence[Run], method: Method, context: Context) -> str:
+        labels = msgspec.to_builtins([label for label in context.labels if label.method == method.name])
+        models = {kind: model.identity for kind, model in method.models.items()}
+        inputs = [(run.name, self.inputs[run.name], run.age_years) for run in runs]
+        return self.fingerprint(inputs, _features_of(method), models, labels)
+
+    def recall(self, name: Path, kind: type[Kind], fingerprint: str) -> Kind | None:
+        """Read a set's record, if it was made from the same things and none of its files is missing."""
+        seal = self.stage.seal_of(name)
+        being_dropped = name in self.stage.obsolete and name not in self.stage.written
+        if self.overwrite or being_dropped or seal.fingerprint != fingerprint:
+            return None
+        if not all(self.stage.find(Path(member)).exists() for member in (*seal.files, *seal.needs)):
+            return None
+        try:
+            return read_record(self.stage.find(name), kind)
+        except EpilocError:
+            return None
+
+    def recall_check(self, run: Run) -> RunCheck | None:
+        name = sidecar_of(name_of("quality", run.name))
+        return self.recall(name, RunCheck, self.fingerprint(self.inputs[run.name]))
+
+    def recall_ica(self, run: Run) -> Decomposition | None:
+        ica = self._recall_components(run, WHOLE_BRAIN)
+        return ica if isinstance(ica, Decomposition) else None
+
+    def _recall_components(self, run: Run, kind: str) -> Components | None:
+        name = name_of("decomposition", run.name, desc=kind)
+        record = self.recall(name, DecompositionRecord, self.fingerprint(self.inputs[run.name]))
+        return decompositions.read_arrays(self.stage.find, run.name, kind, record) if record else None
+
+    def recall_measures(self, run: Run, method: Method, ica: Decomposition) -> Measures | None:
+        name = name_of("metrics", run.name, desc=method.name)
+        if not self.recall(sidecar_of(name), MetricsRecord, self.features_fingerprint(run.name, method, ica.identity)):
+            return None
+        own = [found for search in method.searches if (found := self._recall_components(run, search.kind))]
+        table = read_written_table(self.stage.find(name)).set_index("component")
+        return Measures(features_in(table, method.measured_columns), own) if len(own) == len(method.searches) else None
+
+    def keep_check(self, run: Run, check: RunCheck, scan: Scan) -> None:
+        files = stage_quality(self.stage, run, scan)
+        record = {"Sources": run.sources} | msgspec.to_builtins(check)
+        self.stage.seal(sidecar_of(files[0]), record, self.fingerprint(self.inputs[run.name]), files)
+        self.stage.drop(name_of("decomposition", run.name, desc=WHOLE_BRAIN))  # a run that is used gets a new one
+
+    def keep_components(self, run: Run, check: RunCheck, components: Components) -> None:
+        record = DecompositionRecord(
+            format_version=FORMAT_VERSION,
+            id=components.identity,
+            space=run.space,
+            sources=run.sources,
+            dropped_volumes=check.dropped_volumes,
+            quality=check.quality,
+            settings=self.settings,
+            order=len(components.maps),
+            thresholds=components.thresholds.tolist(),
+        )
+        record = decompositions.with_particulars(record, components)
+        files = decompositions.stage_arrays(self.stage, run.name, run.space, components)
+        name = name_of("decomposition", run.name, desc=components.kind)
+        self.stage.seal(name, record, self.fingerprint(self.inputs[run.name]), files)
+
+
+def _stored_verdicts(output: Path, participant: str) -> Iterator[tuple[Path, Verdict | None]]:
+    """Read a participant's verdicts. One that is damaged is None."""
+    for path in verdict_paths(output, participant):
+        try:
+            yield path, read_verdict(path)
+        except EpilocError:
+            yield path, None
+
+
+def _overlap(first: str | None, second: str | None) -> bool:
+    """Say whether two sessions share runs. None stands for all sessions."""
+    return first == second or None in (first, second)
+
+
+def refuse_other_settings(output: Path, settings: Settings, sessions: Iterable[tuple[str, str | None]]) -> None:
+    """Refuse to replace results, or their ICA, that were made with other settings."""
+    now = asdict(settings)
+    for participant, session in sessions:
+        for path, old in _stored_verdicts(output, participant):
+            if old and old.runs and _overlap(old.session, session) and old.settings != settings:
+                changed = [(key, value) for key, value in asdict(old.settings).items() if value != now[key]]
+                was = ", ".join(f"{key} {value} (now {now[key]})" for key, value in changed)
+                raise UsageError(f"{path} was made with {was}. Use another OUTPUT_DIR, or --overwrite to replace it.")
+
+
+def _is_outdated(old: Verdict, new: Verdict) -> bool:
+    now = {run.name: (run.decomposition, run.age_years) for run in new.runs}
+    if any(run.name in now and now[run.name] != (run.decomposition, run.age_years) for run in old.runs):
+        return True
+    empty_and_regrouped = old.session != new.session and not old.runs
+    return _overlap(old.session, new.session) and (old.settings != new.settings or empty_and_regrouped)
+
+
+def drop_outdated(stage: Stage, new: Verdict) -> list[str]:
+    """Remove the participant's other verdicts that rest on what a new one replaces, and give the warnings."""
+    warnings = []
+    for path, old in _stored_verdicts(stage.output, new.participant):
+        name, session = path.relative_to(stage.output), entities_of(path.name).get("ses")
+        if name not in stage.written and (_is_outdated(old, new) if old else _overlap(session, new.session)):
+            stage.drop(name)
+            stage.obsolete.append(name_of("report", session_stem(new.participant, session)))
+            warnings.append(f"{path.name} was removed: it rested on other settings or input. Run its method again.")
+    return warnings

@@ -1,0 +1,74 @@
+"""Writing one method's analysis of one session: its metrics, its masks, and last its verdict."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from bids_epiloc.analysis.metrics import column_meanings, metrics_table
+from bids_epiloc.analysis.pipeline import Analysis
+from bids_epiloc.analysis.verdict import Answer, Location, RunRecord
+from bids_epiloc.anatomy.warp import Warp
+from bids_epiloc.derivatives.decompositions import decomposition_names
+from bids_epiloc.derivatives.metrics import MetricsRecord
+from bids_epiloc.derivatives.outputs import name_of, sidecar_of
+from bids_epiloc.ica.components import WHOLE_BRAIN
+from bids_epiloc.inputs.names import session_stem
+from bids_epiloc.inputs.tables import write_table
+from bids_epiloc.settings import FORMAT_VERSION
+from bids_epiloc.workflow.masks import stage_chosen, stage_masks
+from bids_epiloc.workflow.reuse import StoredResults
+
+if TYPE_CHECKING:
+    from bids_epiloc.workflow.anatomy import Anatomy
+
+AnatomyOf = Callable[[str], "Anatomy | None"]  # from a run's name
+AnyAnswer = TypeVar("AnyAnswer", bound=Answer)
+AnyLocation = TypeVar("AnyLocation", bound=Location)
+
+
+def _with_t1w_positions(answer: AnyAnswer, warp: Warp) -> AnyAnswer:
+    def placed(location: AnyLocation) -> AnyLocation:
+        return replace(location, peak_t1w=tuple(warp(np.array([location.peak_mni], float))[0].round(1).tolist()))
+
+    focus = placed(answer.focus) if answer.focus else None
+    return replace(answer, focus=focus, candidates=tuple(map(placed, answer.candidates)))
+
+
+def _stage_metrics(store: StoredResults, analysis: Analysis, run: RunRecord) -> list[Path]:
+    """Write a run's metrics. They are one set with the method's own decompositions, whose names are given too."""
+    method, table = analysis.method, metrics_table(analysis, run.name)
+    write_table(store.stage.new(name := name_of("metrics", run.name, desc=method.name)), table)
+    own = [file for search in method.searches for file in decomposition_names(run.name, run.space, search.kind)]
+    meanings = column_meanings(method)
+    record = msgspec.to_builtins(MetricsRecord(FORMAT_VERSION, run.decomposition, run.own_decomposition))
+    record |= {column: {"Description": meanings[column]} for column in table}
+    fingerprint = store.features_fingerprint(run.name, method, run.decomposition)
+    store.stage.seal(sidecar_of(name), record, fingerprint, [name, *own])
+    return [name, *own, sidecar_of(name)]
+
+
+def _shared_files(run: RunRecord) -> list[Path]:
+    """Name a run's files that the verdict needs, but that belong to all methods."""
+    quality = [name_of(kind, run.name, space=run.space) for kind in ("quality", "boldref", "carpet")]
+    return quality + (decomposition_names(run.name, run.space, WHOLE_BRAIN) if run.decomposition else [])
+
+
+def stage_analysis(store: StoredResults, analysis: Analysis, fingerprint: str, anatomy_of: AnatomyOf) -> None:
+    stage, verdict, files = store.stage, analysis.verdict, []
+    for run in verdict.analysed_runs:
+        files += _stage_metrics(store, analysis, run)
+        files += stage_chosen(stage, analysis, run) if verdict.review else []
+    if verdict.shown_on:
+        anatomy = anatomy_of(verdict.shown_on)
+        masks, focus = stage_masks(stage, analysis, anatomy)
+        files += masks
+        verdict = replace(verdict, focus=focus)
+        if anatomy and anatomy.warp:
+            automatic = _with_t1w_positions(verdict.automatic, anatomy.warp) if verdict.automatic else None
+            verdict = replace(_with_t1w_positions(verdict, anatomy.warp), automatic=automatic)
+    name = name_of("verdict", session_stem(verdict.participant, verdict.session), desc=verdict.method)
+    stage.seal(name, verdict, fingerprint, files, [file for run in verdict.runs for file in _shared_files(run)])
