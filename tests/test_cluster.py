@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from distributed import Client, KilledWorker, LocalCluster
-from support import BIN, app, contents, read_json, verdict, write
+from support import BIN, app, contents, dataset, read_json, verdict, write
 
 from bids_epiloc.inputs.dataset import Dataset, Session
 from bids_epiloc.inputs.discovery import find_sessions
@@ -93,7 +93,16 @@ def test_a_pool_and_a_job_array_write_one_folder_at_once(study, tmp_path):
     assert not differences(tmp_path, study) and not differences(tmp_path, study, "*.html")
 
 
-def test_the_slurm_script_submits_each_participant_and_then_the_group(tmp_path):
+@pytest.mark.parametrize(
+    ("data", "links", "more", "mounted"),
+    [
+        ("my $data", {}, [], False),
+        ("my $data", {}, ["--raw-dir", "my raw"], True),
+        ("my $data", {"raw": "../my raw"}, [], True),
+        ("my raw/derivatives/fmriprep", {"raw": "gone"}, [], True),
+    ],
+)
+def test_the_slurm_script_submits_each_participant_and_then_the_group(tmp_path, data, links, more, mounted):
     """The stand-in for sbatch runs each job at once, and the one for apptainer notes its arguments."""
     stand_ins = {
         "sbatch": 'job=$(cat); echo "$*" >>submitted; [[ $* =~ --array\\ 1-([0-9]+) ]]\n'
@@ -102,16 +111,18 @@ def test_the_slurm_script_submits_each_participant_and_then_the_group(tmp_path):
     }
     for name, text in stand_ins.items():
         write(tmp_path / "bin" / name, f"#!/usr/bin/env bash\n{text}\n").chmod(0o755)
-    for label in ("a", "b"):
-        (tmp_path / f"my $data/sub-{label}").mkdir(parents=True)
-    command = [Path(__file__).parents[1] / "examples/slurm.sh", "app.sif", "my $data", "out", "--task-id", "x y"]
+    for folder in (f"{data}/sub-a", f"{data}/sub-b", "my raw/sub-a"):
+        (tmp_path / folder).mkdir(parents=True)
+    write(tmp_path / data / "dataset_description.json", {"DatasetLinks": links})
+    dataset(tmp_path / "my raw", "raw")
+    command = [Path(__file__).parents[1] / "examples/slurm.sh", "app.sif", data, "out", *more, "--task-id", "x y"]
     subprocess.run(command, cwd=tmp_path, env={"PATH": f"{tmp_path}/bin:{os.defpath}"}, check=True)
-    ran = (tmp_path / "ran").read_text().splitlines()
+    ran, raw = (tmp_path / "ran").read_text().splitlines(), "|--raw-dir|/raw" if mounted else ""
     assert [line.partition("|/data|/out|")[2] for line in ran] == [
-        *(f"participant|--participant-label|sub-{label}|--mem-mb|3000|--task-id|x y" for label in "ab"),
-        "group",
+        *(f"participant|--participant-label|sub-{label}|--mem-mb|3000{raw}|--task-id|x y" for label in "ab"),
+        f"group{raw}",
     ]
-    assert f"|{tmp_path}/my $data:/data:ro|" in ran[0]
+    assert f"|{tmp_path}/{data}:/data:ro|" in ran[0] and (f"|-B|{tmp_path}/my raw:/raw:ro|" in ran[0]) == mounted
     assert (tmp_path / "submitted").read_text().endswith("--dependency afterany:77\n")
 
 
