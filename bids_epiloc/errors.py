@@ -30,6 +30,14 @@ class LabelError(DataError):
     """The labels do not fit. The results that they were meant for stay as they are."""
 
 
+class UnreadableRunError(DataError):
+    """One run's own files cannot be used. The runs beside it may be sound."""
+
+    def __init__(self, message: str, run: str = "", exit_code: int = DataError.exit_code) -> None:
+        super().__init__(message)
+        self.run, self.exit_code = run, exit_code
+
+
 class MissingInputError(EpilocError):
     exit_code = 66
 

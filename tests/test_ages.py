@@ -1,7 +1,7 @@
 """Ages, wherever they are kept, and the raw dataset behind derivatives."""
 
 import pytest
-from support import add_run, dataset, write
+from support import add_run, app, dataset, read_tsv, tool, verdict, write
 
 from bids_epiloc.inputs.ages import find_age
 from bids_epiloc.inputs.dataset import Dataset
@@ -105,3 +105,43 @@ def test_a_link_that_leads_back_to_the_derivatives_is_no_raw_dataset(tmp_path):
     write(tmp_path / "dataset_description.json", {"DatasetLinks": {"raw": str(tmp_path)}})
     data = Dataset.open(tmp_path)
     assert data.roots == [tmp_path] and "--raw-dir" in data.notes[0]
+
+
+def test_a_child_in_derivatives_alone_is_warned_of_and_raw_dir_gives_the_age(own_study, tmp_path, no_ica):
+    data, out = own_study
+    raw = dataset(tmp_path / "raw", "raw")
+    write(raw / PEOPLE, (data / PEOPLE).read_text().replace("\t31", "\t6"))
+    write(data / PEOPLE, "participant_id\tage_scan\nsub-01\t1\n")
+    words = [data, out, "participant", "--participant-label", "01"]
+    for _ in ("analysed", "already done"):
+        said = app(*words).err
+        assert "Warning: sub-01: No age was found" in said and "Warning: sub-01: The column 'age_scan'" in said
+    assert verdict(out)["Verdict"] == "localized" and "age_scan" in str(verdict(out)["Notes"])
+
+    assert "No age" not in app(*words, "--raw-dir", raw).err
+    assert (verdict(out)["Verdict"], verdict(out)["Runs"][0]["AgeYears"]) == ("unassessable", 6)
+    app(data, out, "group", "--raw-dir", raw, "--method", "epiloc")
+    assert read_tsv(out / "group/desc-epiloc_outcomes.tsv")["group"].tolist() == ["patient", "control", "control"]
+    source = ["--source", data, "--raw-dir", raw, "--participant-label", "02"]
+    tool("simulate", tmp_path / "planted", *source, "--patients", 0)
+    assert read_tsv(tmp_path / "planted" / PEOPLE)["age"].tolist() == [44]
+
+
+def test_a_copy_of_the_run_in_a_childs_template_outranks_the_table(own_study, no_ica):
+    data, out = own_study
+    add_run(data, "not read", "sub-02_task-rest", space="MNIPediatricAsym_cohort-2")
+    words = [data, out, "participant", "--participant-label", "02"]
+    assert "an age of 44 years" in app(*words).err and verdict(out, "sub-02")["Runs"][0]["AgeYears"] == 4.5
+    app(*words, "--space", "MNI152NLin2009cAsym")
+    assert verdict(out, "sub-02")["Runs"][0]["AgeYears"] == 44
+
+
+def test_a_wrong_raw_dir_is_refused(tmp_path):
+    add_run(data := dataset(tmp_path / "data"))
+    add_run(other := dataset(tmp_path / "other", "raw"), stem="sub-02_task-rest")
+    for output, raw, code, message in [
+        (tmp_path / "out", tmp_path / "nowhere", 66, "Check --raw-dir"),
+        (tmp_path / "out", other, 64, "none of the participants"),
+        (other / "out", other, 64, "would write into the input"),
+    ]:
+        assert message in app(data, output, "participant", "--raw-dir", raw, expect=code).errors[0]

@@ -74,7 +74,9 @@ def test_a_childs_template_outranks_an_age_that_it_cannot_hold(stated, space, ye
 def test_an_infants_derivative_gets_candidates_in_its_own_template(tmp_path, templateflow):
     data, out = dataset(tmp_path / "data"), tmp_path / "out"
     add_run(data, run_in(SHRINK), space="MNIInfant_cohort-3")
-    app(data, out, "participant", "--method", "epiloc", "epik")
+    write(data / "participants.tsv", "participant_id\tage\nsub-01\t24\n")
+    assert "an age of 24 years" in app(data, out, "participant", "--method", "epiloc", "epik").err
+    assert verdict(out)["Runs"][0]["AgeYears"] == 0.417
     assert verdict(out)["Verdict"] == "unassessable" and near(verdict(out)["Candidates"][0]["PeakMNI"], LEFT, 6)
     assert any(near(place["PeakMNI"], LEFT) for place in verdict(out, method="epik")["Candidates"])
     ranks = nib.load(out / "sub-01/func/sub-01_task-rest_space-MNIInfant+3_desc-epiloc_dseg.nii.gz")

@@ -6,7 +6,7 @@ import gzip
 import nibabel as nib
 import numpy as np
 import pytest
-from support import add_run, app, contents, dataset, read_json, verdict, write
+from support import LEFT, add_run, app, contents, dataset, near, read_json, verdict, write
 
 from bids_epiloc.derivatives import decompositions
 from bids_epiloc.inputs.images import read_volume, stream_volumes
@@ -35,6 +35,10 @@ def sidecar(path, content):
     write(path.with_name(path.name.replace(".nii.gz", ".json")), content)
 
 
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:40000])
+
+
 def flip_a_byte(path):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
@@ -44,7 +48,7 @@ def flip_a_byte(path):
 FAULTS = {
     "empty": (write, 65, "is empty"),
     "not an image": (lambda path: write(path, "text"), 65, "damaged"),
-    "cut short": (lambda path: path.write_bytes(path.read_bytes()[:40000]), 65, "cut short"),
+    "cut short": (cut_short, 65, "cut short"),
     "one bad byte": (flip_a_byte, 65, "damaged"),
     "not fetched": (unfetched, 66, "datalad get"),
     "one volume": (lambda path: write(path, small().slicer[..., 0]), 65, "3 dimensions"),
@@ -72,9 +76,44 @@ def test_a_bad_run_is_named_and_recorded(tmp_path, fault):
     assert verdict(tmp_path / "out")["Verdict"] == "failed" and words in report and str(tmp_path) not in report
 
 
-def test_one_bad_scan_does_not_stop_the_others_and_its_old_answers_go(own_study):
+def test_unreadable_runs_beside_good_ones_are_left_out_and_named(own_study, no_ica):
+    """Damage in a header is seen at once, and damage further on only as the run is read."""
     data, out = own_study
-    write(next(data.glob("sub-01/func/*run-2*bold.nii.gz")), "spoilt")
+    cut_short(next(data.glob("sub-01/func/*run-3*bold.nii.gz")))
+    add_run(data, small().slicer[..., 0], "sub-01_task-rest_run-0")
+    add_run(data, small(), "sub-01_task-rest_run-4", sidecar="{")
+    add_run(data, small(), "sub-01_task-rest_run5")
+    said = app(data, out, "participant", "--participant-label", "01").err
+    found, report = verdict(out), (out / "sub-01.html").read_text()
+    assert found["Verdict"] == "localized" and near(found["Focus"]["PeakMNI"], LEFT)
+    assert [run["Name"][-5:] for run in found["Runs"]] == ["run-1", "run-2"]
+    for run, cause in {"run-0": "3 dimensions", "run-3": "cut short", "run-4": "not readable", "run5": "run-5"}.items():
+        (note,) = [note for note in found["Notes"] if f"task-rest_{run}" in note]
+        assert "is not used" in note and cause in note and cause in report and said.count(cause) == 1
+    assert str(data) not in report + str(found)
+
+
+def test_a_person_whose_runs_are_all_unreadable_fails_with_every_cause(tmp_path):
+    data = dataset(tmp_path / "data")
+    cut_short(add_run(data, small(), "sub-01_task-rest_run-1"))
+    unfetched(add_run(data, small(), "sub-01_task-rest_run-2"))
+    (error,) = app(data, tmp_path / "out", "participant", expect=66).errors
+    assert "cut short" in error and "datalad get" in error and verdict(tmp_path / "out")["Verdict"] == "failed"
+
+
+def test_a_rerun_removes_the_half_written_reports_that_a_kill_left(own_study):
+    data, out = own_study
+    left = [write(out / name, "<html") for name in (".0a1b2c3d.sub-02.html", "group/.0a1b2c3d.report.html")]
+    being_written = write(out / ".0a1b2c3d.sub-021.html", "<html")
+    app(data, out, "participant", "--participant-label", "02")
+    app(data, out, "group", "--reports-only")
+    assert not any(path.exists() for path in left) and being_written.exists()
+
+
+def test_one_bad_person_does_not_stop_the_others_and_their_old_answers_go(own_study):
+    data, out = own_study
+    for path in data.glob("sub-01/func/*bold.nii.gz"):
+        write(path, "spoilt")
     assert len(app(data, out, "participant", expect=1).errors) == 1
     assert [verdict(out, stem)["Verdict"] for stem in ("sub-01", "sub-02")] == ["failed", "none"]
     assert not list(out.glob("sub-01/func/*epiloc_mask*"))

@@ -1,19 +1,23 @@
 """Tables as people really save them."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
-from support import write
+from support import add_run, dataset, write
 
 from bids_epiloc.errors import DataError
-from bids_epiloc.inputs.ages import read_age
+from bids_epiloc.inputs.ages import find_age
 from bids_epiloc.inputs.confounds import read_confounds
+from bids_epiloc.inputs.dataset import Dataset
 from bids_epiloc.inputs.events import read_discharges
 from bids_epiloc.inputs.fix_labels import read_fix_labels
 from bids_epiloc.inputs.labels import read_labels
 from bids_epiloc.inputs.reference import read_reference
 from bids_epiloc.inputs.sidecars import metadata
 from bids_epiloc.inputs.tables import read_table, write_table
+from bids_epiloc.training.labelling import first_volume_s
 
 
 @pytest.mark.parametrize(
@@ -31,7 +35,7 @@ def test_a_spreadsheets_reference_reads_like_a_clean_one(tmp_path, text):
         ("007", "patient", "left", 18.5),
         ("b", "control", "", None),
     ]
-    assert read_age([tmp_path], "007", None) == 18.5
+    assert find_age([tmp_path], "007", None).years == 18.5
 
 
 @pytest.mark.parametrize(
@@ -53,9 +57,9 @@ def test_age_follows_its_units_and_its_session_and_nobody_elses_row(tmp_path):
     write(tmp_path / "participants.tsv", "participant_id\tage\nsub-01\t30\nsub-02\tunknown to us\n")
     write(tmp_path / "participants.json", {"age": {"Units": "Months"}})
     write(tmp_path / "sub-01/sub-01_sessions.tsv", "session_id\tage\nses-later\t19\n")
-    assert [read_age([tmp_path], "01", session) for session in ("first", "later")] == [2.5, 19]
+    assert [find_age([tmp_path], "01", session).years for session in ("first", "later")] == [2.5, 19]
     with pytest.raises(DataError, match="line 3: 'unknown to us' is not an age"):
-        read_age([tmp_path], "02", None)
+        find_age([tmp_path], "02", None)
 
 
 def test_confounds_work_with_what_there_is(tmp_path):
@@ -75,6 +79,22 @@ def test_only_discharges_are_read_from_events(tmp_path):
     )
     assert np.array_equal(read_discharges([tmp_path], "sub-01_task-rest_run-1", ()), [[4], [0]])
     assert np.array_equal(read_discharges([tmp_path], "sub-01_task-rest_run-1", ["blink"]), [[9], [2]])
+
+
+@pytest.mark.parametrize(
+    ("sidecar", "slice_timed", "onset_s"),
+    [({"StartTime": 0.95}, False, 3.05), ({"SliceTiming": [0, 1, 0.5, 1.5]}, True, 3.25), ({}, False, 4)],
+)
+def test_discharges_are_timed_from_when_the_first_analysed_volume_was_sampled(tmp_path, sidecar, slice_timed, onset_s):
+    """A discharge at 10 s, in a run whose first three volumes of 2 s were dropped."""
+    bold = add_run(dataset(tmp_path), sidecar=sidecar)
+    run = SimpleNamespace(
+        sources=[f"bids:source:{bold.relative_to(tmp_path)}"],
+        preprocessing=SimpleNamespace(slice_timed=slice_timed),
+        dropped_volumes=3,
+        quality=SimpleNamespace(tr_s=2.0),
+    )
+    assert 10 - first_volume_s(Dataset.open(tmp_path), run) == pytest.approx(onset_s)
 
 
 def test_labels_take_other_spellings_and_refuse_a_contradiction(tmp_path):
@@ -108,7 +128,7 @@ def test_tables_and_sidecars_read_alike_in_any_usual_encoding(tmp_path, encoding
     table = f"participant_id\tage\tsite\r\nsub-01\t6\N{EN DASH}8\t{word}\r\n"
     (tmp_path / "participants.tsv").write_bytes(table.encode(encoding))
     (tmp_path / "bold.json").write_bytes(f'{{"RepetitionTime": 2, "Site": "{word}"}}'.encode(encoding))
-    assert read_age([tmp_path], "01", None) == 6
+    assert find_age([tmp_path], "01", None).years == 6
     assert read_table(tmp_path / "participants.tsv", ["site"])["site"].tolist() == [word]
     assert metadata(tmp_path, tmp_path / "sub-01_task-rest_bold.nii") == {"RepetitionTime": 2, "Site": word}
 

@@ -25,6 +25,7 @@ class Context:
     session: str | None = None
     settings: Settings = field(default_factory=Settings)
     labels: Sequence[Label] = ()  # a reviewer's
+    notes: Sequence[str] = ()  # of the input: what was passed over, and how the age was found
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,7 @@ def conclude(method: Method, runs: Sequence[MeasuredRun], context: Context) -> A
     applied = match_labels(context.labels, method.name, runs)
     decision, overridden = review(method, runs, automatic, applied)
     verdict = verdict_of(decision, method, runs, applied, context.settings, context.participant, context.session)
+    verdict = replace(verdict, notes=(*context.notes, *verdict.notes))
     if overridden:
         verdict = replace(verdict, overridden=True, automatic=answer_of(automatic, method))
     return Analysis(method, verdict, decision)

@@ -40,6 +40,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("bids_dir", type=Path, help="a raw BIDS dataset, or fMRIPrep-style derivatives")
     parser.add_argument("output_dir", type=Path, help="where the derivatives and reports go")
     parser.add_argument("analysis_level", choices=("participant", "group"), help="participant first, then group")
+    arguments.add_raw_dir(parser)
     arguments.add_filters(parser)
 
     group = parser.add_argument_group("methods and review")
@@ -94,7 +95,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
     from bids_epiloc.derivatives.models import load_methods
-    from bids_epiloc.inputs.dataset import Dataset
+    from bids_epiloc.inputs.dataset import open_input
     from bids_epiloc.inputs.discovery import find_sessions
     from bids_epiloc.inputs.labels import read_labels
     from bids_epiloc.inputs.templates import parse_template
@@ -103,7 +104,7 @@ def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
     from bids_epiloc.workflow.executor import Resources
     from bids_epiloc.workflow.job import Job
 
-    dataset, filters = Dataset.open(args.bids_dir), arguments.filters_of(args)
+    dataset, filters = open_input(args.bids_dir, args.raw_dir), arguments.filters_of(args)
     args.template = args.template and parse_template(args.template)
     settings = Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)})
     participants.point_to_fmriprep(dataset, words)
@@ -121,13 +122,13 @@ def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
 
 
 def _group(args: argparse.Namespace) -> int:
-    from bids_epiloc.inputs.dataset import Dataset
+    from bids_epiloc.inputs.dataset import open_input
     from bids_epiloc.inputs.labels import read_labels
     from bids_epiloc.inputs.reference import find_reference
     from bids_epiloc.workflow.cohort import read_cohort
     from bids_epiloc.workflow.group import GroupJob, run_group
 
-    reference = find_reference(Dataset.open(args.bids_dir).roots, args.reference, args.reference_columns)
+    reference = find_reference(open_input(args.bids_dir, args.raw_dir).roots, args.reference, args.reference_columns)
     labels = read_labels(args.labels) if args.labels else None
     job = GroupJob(args.output_dir, arguments.filters_of(args), args.method, reference, labels)
     if args.dry_run:
@@ -141,9 +142,11 @@ def _group(args: argparse.Namespace) -> int:
 
 
 def _command(args: argparse.Namespace, words: Sequence[str]) -> int | None:
-    from bids_epiloc.derivatives.description import check_output
+    from bids_epiloc.derivatives.description import check_output, check_outside
 
     check_output(args.bids_dir, args.output_dir)
+    if args.raw_dir:
+        check_outside(args.raw_dir, args.output_dir)
     if args.reports_only and (args.labels or args.drop_reviews):
         raise UsageError("--reports-only changes no result, so it cannot apply or drop labels. Leave it out.")
     if args.reports_only and not args.dry_run:

@@ -49,6 +49,16 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--bids-filter-file", type=Path, metavar="FILE", help="pybids queries, as for fMRIPrep")
 
 
+def add_raw_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--raw-dir",
+        type=Path,
+        metavar="DIR",
+        help="the raw dataset behind derivatives, for ages, masks and events; "
+        "default: DatasetLinks.raw, or the folder above",
+    )
+
+
 def add_reference_columns(group: Any) -> None:
     add_many(group, "--reference-columns", metavar="OURS=YOURS", help="other column names, as in side=TLEside")
 

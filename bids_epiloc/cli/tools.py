@@ -38,6 +38,7 @@ def _simulate_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--tr", type=Bounded(float, 0.3, 6), default=2.0, metavar="S", help="if synthetic; default: 2")
     parser.add_argument("--seed", type=Bounded(int, 0), default=0, metavar="N")
+    arguments.add_raw_dir(parser)
     arguments.add_filters(parser)
 
 
@@ -51,7 +52,7 @@ def _simulate(args: argparse.Namespace) -> None:
     }
     fixed = {name: value for name, value in dose.items() if value}
     counts = (args.patients, args.controls, args.runs, args.volumes, args.tr)
-    simulate(args.output, Simulation(args.source, arguments.filters_of(args), *counts, fixed, args.seed))
+    simulate(args.output, Simulation(args.source, arguments.filters_of(args), *counts, fixed, args.seed, args.raw_dir))
     print(f"Wrote {args.output}. Its foci are planted; its participants.tsv is the reference.")
 
 
@@ -75,6 +76,7 @@ def _label_options(parser: argparse.ArgumentParser) -> None:
     )
     source.add_argument("--table", nargs="+", type=Path, metavar="FILE", help="from columns run, component and label")
     add_many(parser, "--trial-type", metavar="NAME", help="events that are discharges; default: discharge, ied, spike")
+    arguments.add_raw_dir(parser)
     arguments.add_reference_columns(parser)
     _add_output_file(parser, "label table")
 
@@ -87,7 +89,7 @@ def _label(args: argparse.Namespace) -> None:
 
     _refuse_existing(args)
     if args.events:
-        labels = labelling.from_events(args.derivatives, args.events, args.trial_type)
+        labels = labelling.from_events(args.derivatives, args.events, args.trial_type, args.raw_dir)
     elif args.masks:
         labels = labelling.from_masks(args.derivatives, find_reference([], args.masks, args.reference_columns) or [])
     elif args.fix:
@@ -122,6 +124,7 @@ def _train_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--draw", type=Bounded(int, 0), default=0, metavar="N", help="seeds those patients")
     group.add_argument("--nprocs", type=COUNT, default=1, metavar="N")
     group.add_argument("--cache", type=Path, metavar="DIR", help="keep the planted cases here, to go on later")
+    arguments.add_raw_dir(parser)
     arguments.add_filters(parser)
 
 
@@ -139,6 +142,7 @@ def _train(args: argparse.Namespace) -> None:
         noise_model=args.noise_model,
         search=CnnSearch(args.trials, args.max_epochs, args.max_filters),
         workers=Workers(args.nprocs, args.cache),
+        raw_dir=args.raw_dir,
     )
     write_model(args.output, model := train(request))
     print(f"Wrote {args.output}. Its card:\n{to_text(model.card)}", end="")

@@ -49,6 +49,14 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
 
 
+def remove_leftovers(output: Path, *patterns: str) -> None:
+    """Remove the hidden half-written files that a kill left in `replacing`, by patterns of their final names."""
+    for pattern in map(Path, patterns):
+        for path in list(output.glob(str(pattern.with_name(f".{'[0-9a-f]' * 8}.{pattern.name}")))):
+            with writing(path):
+                path.unlink(missing_ok=True)
+
+
 def is_write_failure(error: BaseException, output: Path) -> bool:
     """Tell a failure to write under a folder from any other error, such as one in reading the input."""
     if not isinstance(error, OSError):
@@ -147,6 +155,8 @@ def staging(output: Path, participant: str) -> Iterator[Stage]:
         lock.acquire()
     try:
         stage.discard()  # what a killed job left
+        own = f"sub-{participant}"
+        remove_leftovers(output, f"{own}[._]*", f"{own}/*")
         yield stage
     except OSError as error:
         if is_write_failure(error, output):

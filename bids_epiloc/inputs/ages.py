@@ -224,8 +224,3 @@ def find_age(roots: Sequence[Path], participant: str, session: str | None) -> Ag
             f"and {highest.years:g} in {highest.table}. The lower age was used."
         )
     return Age(round(lowest.years, 3), tuple(notes))
-
-
-def read_age(roots: Sequence[Path], participant: str, session: str | None) -> float | None:
-    """Find the age at a session, in years, without the notes."""
-    return find_age(roots, participant, session).years

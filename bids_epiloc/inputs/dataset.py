@@ -1,5 +1,6 @@
 """The input files of one verdict."""
 
+import logging
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,8 @@ from bids_epiloc.inputs import raw
 from bids_epiloc.inputs.files import is_there, read_json
 from bids_epiloc.inputs.misnamed import is_label, misnamed_participants
 from bids_epiloc.inputs.names import OUR_SPACE, is_adult_mni, session_stem
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +60,23 @@ class Dataset:
         if self.sources or not (links or "fmriprep" in makers or "nibabies" in makers):
             return []
         return [
-            "The raw dataset behind these derivatives was not found, so its ages and lesion masks are not used. "
+            "The raw dataset behind these derivatives was not found, so its tables and lesion masks are not used. "
             "Give it with --raw-dir; in a container, mount it too."
         ]
 
     def uri(self, path: Path) -> str:
         """Name one of this dataset's files as our derivatives refer to it."""
         return f"bids:source:{path.relative_to(self.root).as_posix()}"
+
+
+def open_input(root: Path, raw_dir: Path | None) -> Dataset:
+    """Open the dataset that the user gave, and say which raw dataset goes with it, or that none was found."""
+    dataset = Dataset.open(root, raw_dir)
+    for source in dataset.sources:
+        log.info("Ages, masks and events are also read from %s.", source)
+    for note in dataset.notes:
+        log.warning("%s", note)
+    return dataset
 
 
 @dataclass(frozen=True)

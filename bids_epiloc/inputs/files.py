@@ -6,7 +6,6 @@ import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import charset_normalizer
 
@@ -53,7 +52,7 @@ def read_text(path: Path, max_bytes: int) -> str:
     return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, object]:
     """Read a file that holds one JSON object."""
     try:
         content = json.loads(read_text(path, MAX_JSON_BYTES))

@@ -35,6 +35,10 @@ def _seconds(value: object) -> float:
         return math.nan
 
 
+def _listed_slice_times(sidecar: Sidecar) -> np.ndarray:
+    return np.array([_seconds(time) for time in np.array(sidecar.get("SliceTiming", []), dtype=object).ravel()])
+
+
 def repetition_time(sidecar: Sidecar, image: Path) -> float:
     """Read the TR in seconds. It is never guessed."""
     if "RepetitionTime" not in sidecar:
@@ -48,14 +52,17 @@ def repetition_time(sidecar: Sidecar, image: Path) -> float:
     return tr_s
 
 
-def start_time(sidecar: Sidecar, image: Path) -> float:
+def start_time(sidecar: Sidecar, image: Path, slice_timed_here: bool = False) -> float:
     """Read when the first volume was sampled, in seconds on the clock of the events.
 
     Slice timing moves each volume to the middle of its acquisition, and fMRIPrep records that as StartTime.
+    Where we did the slice timing, it follows from the raw run's SliceTiming.
     """
     start_s = _seconds(sidecar.get("StartTime", 0))
     if not math.isfinite(start_s):
         raise DataError(f"{image} has a StartTime of {sidecar['StartTime']!r} in its sidecar. Give it in seconds.")
+    if slice_timed_here and (times := _listed_slice_times(sidecar)).size:
+        start_s += float(times.min() + times.max()) / 2
     return start_s
 
 
@@ -76,7 +83,7 @@ def slice_times(sidecar: Sidecar, image: Path, shape: tuple[int, ...], axis: int
     if direction not in ("i", "j", "k", "i-", "j-", "k-"):
         raise DataError(f"{image} has the SliceEncodingDirection {direction!r}. Use i, j, k, i-, j- or k-.")
     axis = "ijk".index(direction[0])
-    times = np.array([_seconds(time) for time in np.array(sidecar["SliceTiming"], dtype=object).ravel()])
+    times = _listed_slice_times(sidecar)
     if len(times) != shape[axis]:
         raise DataError(
             f"{image} has {shape[axis]} slices along {direction[0]}, but its SliceTiming has {len(times)} "

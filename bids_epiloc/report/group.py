@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from bids_epiloc.derivatives.outputs import name_of
+from bids_epiloc.derivatives.staging import remove_leftovers
 from bids_epiloc.evaluation.rates import exact_interval
 from bids_epiloc.inputs.files import read_json
 from bids_epiloc.inputs.names import entities_of, session_stem
@@ -58,5 +59,6 @@ def write_group_report(output: Path) -> Path:
     sections = [_section(output, name) for name in names]
     paper = {name: (hits / cases, exact_interval(hits, cases)) for name, (hits, cases) in PAPER.items()}
     content = {"sections": list(filter(None, sections)), "paper": paper, "tests": _summary(output, "methods", "tests")}
+    remove_leftovers(output, "group/*")
     write_page(path := output / name_of("group_report"), "group.html", content)
     return path

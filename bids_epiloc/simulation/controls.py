@@ -1,13 +1,14 @@
 """The healthy people in whose runs foci are planted."""
 
+import logging
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
 from bids_epiloc.analysis.checks import RunCheck, barred_if_copy, check_run, prepare
 from bids_epiloc.errors import DataError
-from bids_epiloc.inputs.ages import read_age
-from bids_epiloc.inputs.dataset import Dataset, Session
+from bids_epiloc.inputs.ages import find_age
+from bids_epiloc.inputs.dataset import Session, open_input
 from bids_epiloc.inputs.discovery import find_sessions
 from bids_epiloc.inputs.files import digest, digest_file
 from bids_epiloc.inputs.names import is_adult_mni
@@ -16,6 +17,8 @@ from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import Settings
 from bids_epiloc.workflow.loading import Loader
 from bids_epiloc.workflow.reuse import anatomy_digest
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,16 @@ def scans_of(person: Person) -> dict[str, Scan]:
     return scans
 
 
-def find_people(root: Path, filters: Filters) -> list[Person]:
-    dataset, people = Dataset.open(root), []
+def find_people(root: Path, filters: Filters, raw_dir: Path | None = None) -> list[Person]:
+    dataset, people = open_input(root, raw_dir), []
     for session in find_sessions(dataset, filters, pool=True):
         runs = tuple(run for run in session.runs if is_adult_mni(run.space))
         content = digest([digest_file(path) for run in runs for path in run.paths])
         anatomy = tuple(anatomy_digest(session, visit, None) for visit in sorted(session.anatomy, key=str))
-        age = read_age(dataset.roots, session.participant, None)
-        person = Person(session.participant, content, anatomy, age, replace(session, runs=runs))
+        age = find_age(dataset.roots, session.participant, None)
+        for note in age.notes:
+            log.warning("%s: %s", session.name, note)
+        person = Person(session.participant, content, anatomy, age.years, replace(session, runs=runs))
         if scans_of(person):
             people.append(person)
     if not people:

@@ -48,6 +48,7 @@ class Simulation:
     tr_s: float = 2.0
     dose: dict[str, float] = field(default_factory=dict)  # fields of Dose that are fixed, and not drawn
     seed: int = 0
+    raw_dir: Path | None = None  # the raw dataset behind the source
 
 
 def write_run(root: Path, stem: str, run: PlantedRun) -> None:
@@ -101,8 +102,9 @@ def simulate(target: Path, simulation: Simulation) -> None:
         raise UsageError(f"{target} is not empty. Give a new folder: nothing is ever overwritten.")
     people: list[Any] = [None]
     if simulation.source:
-        check_outside(simulation.source, target)
-        people = find_people(simulation.source, simulation.filters)
+        for folder in filter(None, [simulation.source, simulation.raw_dir]):
+            check_outside(folder, target)
+        people = find_people(simulation.source, simulation.filters, simulation.raw_dir)
     controls = simulation.controls if simulation.controls is not None else len(people) if simulation.source else 4
     if simulation.source and controls > len(people):
         raise UsageError(f"{simulation.source} has {len(people)} usable people, and a control must not count twice.")

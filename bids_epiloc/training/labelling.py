@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bids_epiloc.analysis.checks import prepare
-from bids_epiloc.analysis.verdict import Verdict
+from bids_epiloc.analysis.verdict import RunRecord, Verdict
 from bids_epiloc.anatomy import grid
 from bids_epiloc.derivatives.decompositions import read_components
 from bids_epiloc.derivatives.labels import check_labels, decomposition_of
@@ -19,7 +19,7 @@ from bids_epiloc.derivatives.verdicts import read_verdicts
 from bids_epiloc.errors import DataError, NoMatchError
 from bids_epiloc.evaluation.outcomes import NEAR_MM, distance_mm
 from bids_epiloc.ica.components import Components, RegionalSources
-from bids_epiloc.inputs.dataset import Dataset
+from bids_epiloc.inputs.dataset import Dataset, open_input
 from bids_epiloc.inputs.discovery import find_sessions
 from bids_epiloc.inputs.events import read_discharges
 from bids_epiloc.inputs.fix_labels import read_fix_labels
@@ -28,6 +28,7 @@ from bids_epiloc.inputs.labels import COLUMNS, read_labels
 from bids_epiloc.inputs.names import OUR_SPACE, entities_of, session_stem
 from bids_epiloc.inputs.reference import Entry
 from bids_epiloc.inputs.selection import Filters
+from bids_epiloc.inputs.sidecars import metadata, start_time
 from bids_epiloc.methods.findings import OTHER, SOZ, UNKNOWN, places_of
 from bids_epiloc.preprocess.clean import clean
 from bids_epiloc.workflow.cohort import pair_up
@@ -65,11 +66,18 @@ def _strongest_source(components: Components, labels: list[str]) -> list[str]:
     return [UNKNOWN if label == SOZ and index != first else label for index, label in enumerate(labels)]
 
 
-def from_events(output: Path, root: Path, trial_types: Sequence[str]) -> pd.DataFrame:
+def first_volume_s(dataset: Dataset, run: RunRecord) -> float:
+    """Give the time of the first analysed volume, on the clock of the events."""
+    image = dataset.root / run.sources[0].removeprefix("bids:source:")
+    slice_timed = bool(run.preprocessing and run.preprocessing.slice_timed)
+    return start_time(metadata(dataset.root, image), image, slice_timed) + run.dropped_volumes * run.quality.tr_s
+
+
+def from_events(output: Path, root: Path, trial_types: Sequence[str], raw_dir: Path | None = None) -> pd.DataFrame:
     """Label by discharge times. A run with no response to them gets no labels: its focus may be there unseen."""
     from bids_epiloc.training import glm
 
-    dataset, ours = Dataset.open(root), Dataset.open(output)
+    dataset, ours = open_input(root, raw_dir), Dataset.open(output)
 
     def parts() -> Iterator[pd.DataFrame]:
         for verdict in _verdicts(output):
@@ -84,8 +92,8 @@ def from_events(output: Path, root: Path, trial_types: Sequence[str]) -> pd.Data
                 scan = prepare(read_preprocessed(source, files[run.name], settings)).scan if run.name in files else None
                 if scan is None or len(scan.data) != len(sets["ica"].mixing):
                     raise DataError(f"{root} does not hold {run.name} as it was analysed. Give that dataset.")
-                cleaned = clean(scan, settings)
-                regressor = glm.discharge_regressor(cleaned, events[0] - run.dropped_volumes * scan.tr_s, events[1])
+                cleaned, start_s = clean(scan, settings), first_volume_s(dataset, run)
+                regressor = glm.discharge_regressor(cleaned, events[0] - start_s, events[1])
                 cluster = glm.strongest_cluster(glm.z_map(cleaned, regressor), scan.mask) if regressor.any() else None
                 if cluster is None:
                     log.warning("%s has no significant response to its discharges, and gets no labels.", run.name)

@@ -38,3 +38,4 @@ class Training:
     noise_model: Path | None = None
     search: CnnSearch = field(default_factory=CnnSearch)
     workers: Workers = field(default_factory=Workers)
+    raw_dir: Path | None = None  # the raw dataset behind the controls

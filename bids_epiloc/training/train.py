@@ -51,7 +51,7 @@ def _require_people(count: int) -> None:
 
 
 def _from_controls(controls: Path, trainer: Trainer) -> TrainingSet:
-    people = find_people(controls, trainer.request.filters)
+    people = find_people(controls, trainer.request.filters, trainer.request.raw_dir)
     _require_people(len(people))
     scans = [(scan.tr_s, scan.minutes) for person in people for scan in scans_of(person).values()]
     examples = trainer.planted_examples(people)

@@ -1,5 +1,7 @@
 """A session's runs as scans, whatever space they came in. No image is read until it is asked for."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -8,12 +10,13 @@ from bids_epiloc.analysis.joining import joined
 from bids_epiloc.analysis.runs import LoadedRun, Run
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
 from bids_epiloc.derivatives.preprocessed import PreprocessedRecord
-from bids_epiloc.inputs.ages import read_age
+from bids_epiloc.errors import DataError, MissingInputError, UnreadableRunError
+from bids_epiloc.inputs.ages import Age, find_age
 from bids_epiloc.inputs.dataset import RunFiles, Session
 from bids_epiloc.inputs.files import digest
 from bids_epiloc.inputs.images import open_series
 from bids_epiloc.inputs.names import OUR_SPACE, entities_of, is_adult_mni, is_child_template, session_stem
-from bids_epiloc.inputs.templates import ages_of, with_cohort
+from bids_epiloc.inputs.templates import age_in_template, with_cohort
 from bids_epiloc.settings import Settings
 from bids_epiloc.workflow.reading import read_preprocessed, read_scan
 from bids_epiloc.workflow.reuse import StoredResults, anatomy_digest, run_digest
@@ -34,6 +37,17 @@ def _joined_name(runs: list[RunFiles]) -> str:
     return "_".join(f"{key}-{first[key]}" for key in shared)
 
 
+@contextmanager
+def _blaming(run: RunFiles) -> Iterator[None]:
+    """Mark a fault in the input as one run's own, so that the others can go on without it."""
+    try:
+        yield
+    except UnreadableRunError:
+        raise
+    except (DataError, MissingInputError) as error:
+        raise UnreadableRunError(str(error), run.name, error.exit_code) from error
+
+
 class Loader:
     """Loads one session. Without a `store` nothing is written, and only runs in an adult MNI space can be loaded."""
 
@@ -42,33 +56,47 @@ class Loader:
         self._anatomies: dict[str | None, Anatomy | None] = {}
 
     @cached_property
-    def ages(self) -> dict[str | None, float | None]:
+    def _stated_ages(self) -> dict[str | None, Age]:
         roots, participant = self.session.dataset.roots, self.session.participant
-        return {visit: read_age(roots, participant, visit) for visit in self.session.anatomy}
+        return {visit: find_age(roots, participant, visit) for visit in self.session.anatomy}
+
+    def _runs_at(self, visit: str | None) -> list[RunFiles]:
+        return [run for run in self.session.runs if visit_of(run.name) == visit]
 
     def child_space(self, visit: str | None) -> str | None:
         """Name the children's template that a visit's runs are in, or are to be registered through."""
-        runs = [run for run in self.session.runs if visit_of(run.name) == visit]
-        given = next((run.space for run in runs if is_child_template(run.space)), None)
-        asked = None if all(is_adult_mni(run.space) for run in runs) else self.settings.template
-        name = given or asked
-        return name and with_cohort(name, self.ages[visit], self.session.name)
+        runs, age = self._runs_at(visit), self._stated_ages[visit]
+        if given := next((run.space for run in runs if is_child_template(run.space)), None):
+            years = None if age.years is None else age_in_template(age, given).years
+            return with_cohort(given, years, self.session.name)
+        if self.settings.template and not all(is_adult_mni(run.space) for run in runs):
+            return with_cohort(self.settings.template, age.years, self.session.name)
+        return None
 
-    def age(self, run: str) -> float | None:
-        """Give the age at a run. Where the tables have none, a children's template gives the youngest that it holds."""
-        age, child = self.ages[visit_of(run)], self.child_space(visit_of(run))
-        return ages_of(child)[0] if age is None and child else age
+    def age(self, visit: str | None) -> Age:
+        """Give the age at a visit. A children's template outranks the tables, even if only a copy of a run is in it."""
+        of_copy = next((run.child_space for run in self._runs_at(visit) if run.child_space), None)
+        return age_in_template(self._stated_ages[visit], self.child_space(visit) or of_copy)
+
+    def age_notes(self) -> list[str]:
+        """List what the user should hear of how the ages were found."""
+        return list(dict.fromkeys(note for visit in self.session.anatomy for note in self.age(visit).notes))
 
     @cached_property
     def digests(self) -> dict[str, str]:
         """A digest of each run's input, by name. Every header is checked before any file is read through."""
         for run in self.session.runs:
-            for path in run.bolds:
-                open_series(path)
+            with _blaming(run):
+                for path in run.bolds:
+                    open_series(path)
         anatomy = {
             visit: anatomy_digest(self.session, visit, self.child_space(visit)) for visit in self.session.anatomy
         }
-        return {run.name: run_digest(self.session, run, anatomy[visit_of(run.name)]) for run in self.session.runs}
+        digests = {}
+        for run in self.session.runs:
+            with _blaming(run):
+                digests[run.name] = run_digest(self.session, run, anatomy[visit_of(run.name)])
+        return digests
 
     def anatomy_of(self, run: str) -> "Anatomy | None":
         """Load the anatomy of a run's visit. None, where there is none and none is needed, spares importing greedy."""
@@ -104,10 +132,11 @@ class Loader:
 
     def load(self, run: RunFiles) -> LoadedRun:
         anatomy, files = self.anatomy_of(run.name), self.session.anatomy[visit_of(run.name)]
-        if anatomy is None or is_adult_mni(run.space):
-            loaded = read_preprocessed(self.session.dataset, run, self.settings)
-        else:
-            loaded = self._registered(run, anatomy)
+        with _blaming(run):
+            if anatomy is None or is_adult_mni(run.space):
+                loaded = read_preprocessed(self.session.dataset, run, self.settings)
+            else:
+                loaded = self._registered(run, anatomy)
         loaded = replace(loaded, notes=(*(anatomy or files).notes, *loaded.notes))
         if anatomy is None:
             return loaded
@@ -119,7 +148,8 @@ class Loader:
 
     def _run(self, files: RunFiles) -> Run:
         sources = tuple(self.session.dataset.uri(path) for path in files.bolds)
-        return Run(files.name, partial(self.load, files), self.age(files.name), files.output_space, sources)
+        age = self.age(visit_of(files.name))
+        return Run(files.name, partial(self.load, files), age.years, files.output_space, sources)
 
     def runs(self) -> list[Run]:
         """List the runs to analyse: each alone, or those of one visit joined."""

@@ -4,7 +4,7 @@ Each set of files has a record with a fingerprint of everything that it was made
 
     a run's check, preprocessing and ICA    its input files' contents, the settings, and the code's version
     a method's features                     those, the ICA's id, and the method's list of features
-    a verdict                               those of all its runs, their ages, the models, and the review
+    a verdict                               those of all its runs, their ages, the models, the review, and the notes
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -95,7 +95,7 @@ class StoredResults(Store):
         labels = msgspec.to_builtins([label for label in context.labels if label.method == method.name])
         models = {kind: model.identity for kind, model in method.models.items()}
         inputs = [(run.name, self.inputs[run.name], run.age_years) for run in runs]
-        return self.fingerprint(inputs, _features_of(method), models, labels)
+        return self.fingerprint(inputs, _features_of(method), models, labels, context.notes)
 
     def recall(self, name: Path, kind: type[Kind], fingerprint: str) -> Kind | None:
         """Read a set's record, if it was made from the same things and none of its files is missing."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,14 +14,14 @@ from bids_epiloc.derivatives.outputs import name_of
 from bids_epiloc.derivatives.retired import retire_replaced
 from bids_epiloc.derivatives.staging import Stage, is_write_failure, staging
 from bids_epiloc.derivatives.verdicts import read_verdict
-from bids_epiloc.errors import EpilocError, WriteError, as_user_error
+from bids_epiloc.errors import EpilocError, UnreadableRunError, WriteError, as_user_error
 from bids_epiloc.export.melodic import export_melodic
 from bids_epiloc.inputs.dataset import Session
 from bids_epiloc.inputs.names import session_stem
 from bids_epiloc.inputs.templates import home
 from bids_epiloc.report.participant import write_report
 from bids_epiloc.workflow.job import Job, Outcome
-from bids_epiloc.workflow.loading import Loader
+from bids_epiloc.workflow.loading import Loader, visit_of
 from bids_epiloc.workflow.reuse import StoredResults, drop_outdated
 from bids_epiloc.workflow.reviewing import update_review
 from bids_epiloc.workflow.verdict_files import AnatomyOf, stage_analysis
@@ -37,6 +37,10 @@ class Task:
     session: str | None
     find_runs: Callable[[StoredResults], tuple[list[Run], AnatomyOf]]
     private_folders: Sequence[Path]  # of this machine: no output may name them
+    age_advice: str = "Give it with --age."
+    passed_over: Sequence[str] = ()  # for the verdict's notes; the console was told when the runs were listed
+    find_warnings: Callable[[], list[str]] = list  # of the input, for both the verdict and the console
+    without_run: "Callable[[UnreadableRunError], Task | None]" = lambda _: None  # None: no other run is left
 
     @property
     def stem(self) -> str:
@@ -66,11 +70,37 @@ def _analyse(task: Task, context: Context, job: Job, stage: Stage) -> list[str]:
     return _run_warnings(analyses[0].verdict) + drop_outdated(stage, analyses[0].verdict)
 
 
-def _record_failure(task: Task, job: Job, stage: Stage, message: str) -> None:
-    """Stage verdicts that say `failed`, so that no earlier answer outlives its input."""
+def _publishable(message: str, task: Task, job: Job) -> str:
+    """Take this machine's folders out of a message, and escape the bytes of a file name that are not text."""
     folders = [*task.private_folders, job.output, job.output.absolute()]
     for folder in sorted(folders, key=lambda path: -len(str(path))):
         message = message.replace(f"{folder}/", "").replace(f" {folder}.", ".")
+    return message.encode(errors="backslashreplace").decode()
+
+
+def _analyse_readable(task: Task, context: Context, job: Job, stage: Stage) -> list[str]:
+    """Analyse the runs that can be read, and give the warnings. If none can, raise the faults of them all.
+
+    Damage may show only at the end of a file, so the session starts again without that run. What is staged is reused.
+    """
+    found = task.find_warnings()
+    notes = [_publishable(note, task, job) for note in (*found, *task.passed_over)]
+    try:
+        warnings = _analyse(task, replace(context, notes=notes), job, stage)
+    except UnreadableRunError as error:
+        if (rest := task.without_run(error)) is None:
+            raise
+        try:
+            return _analyse_readable(rest, context, job, stage)
+        except UnreadableRunError as later:
+            message = str(later) if str(error) in str(later) else f"{error} {later}"
+            raise UnreadableRunError(message, error.run, error.exit_code) from error
+    return [f"{task.stem}: {note}" for note in found] + warnings
+
+
+def _record_failure(task: Task, job: Job, stage: Stage, message: str) -> None:
+    """Stage verdicts that say `failed`, so that no earlier answer outlives its input."""
+    message = _publishable(message, task, job)
     stage.discard()
     for method in job.methods:
         verdict = failed_verdict(message, method, job.settings, task.participant, task.session)
@@ -99,8 +129,9 @@ def run_task(task: Task, job: Job) -> Outcome:
     try:
         with staging(job.output, task.participant) as stage:
             labels = update_review(job, task.participant, task.session)
+            context = Context(task.participant, task.session, job.settings, labels)
             try:
-                warnings = _analyse(task, Context(task.participant, task.session, job.settings, labels), job, stage)
+                warnings = _analyse_readable(task, context, job, stage)
             except Exception as error:
                 if isinstance(error, WriteError) or is_write_failure(error, job.output):
                     raise
@@ -113,6 +144,8 @@ def run_task(task: Task, job: Job) -> Outcome:
         failure = failure or as_user_error(error)
     if failure:
         return Outcome(error=f"{task.stem}: {failure}", exit_code=failure.exit_code)
+    if any(run.age_years is None for run in verdicts[0].runs):
+        warnings.append(f"{task.stem}: No age was found, so the participant is taken to be an adult. {task.age_advice}")
     warnings += [unmatched_warning(label) for verdict in verdicts for label in verdict.review if not label.matched]
     lines = [f"{task.stem}, {verdict.method}: {verdict.verdict}. {verdict.reason}" for verdict in verdicts]
     return Outcome(tuple(lines), tuple(warnings))
@@ -123,6 +156,27 @@ def _runs_of(session: Session, store: StoredResults) -> tuple[list[Run], Anatomy
     return loader.runs(), loader.anatomy_of
 
 
+def _task_of(session: Session, job: Job, left_out: Sequence[str] = ()) -> Task:
+    """Make a BIDS session's task. `left_out` says why each run that was taken from it is missing."""
+
+    def without_run(error: UnreadableRunError) -> Task | None:
+        runs = tuple(run for run in session.runs if run.name != error.run)
+        anatomy = {visit: session.anatomy[visit] for visit in dict.fromkeys(visit_of(run.name) for run in runs)}
+        note = f"{error.run} is not used: {error}"
+        return _task_of(replace(session, runs=runs, anatomy=anatomy), job, [*left_out, note]) if runs else None
+
+    return Task(
+        session.participant,
+        session.label,
+        partial(_runs_of, session),
+        private_folders=[*session.dataset.roots, home()],
+        age_advice="Give it in participants.tsv, and for derivatives name the raw dataset with --raw-dir.",
+        passed_over=[*session.notes, *session.dataset.notes],
+        find_warnings=lambda: [*left_out, *Loader(session, job.settings).age_notes()],
+        without_run=without_run,
+    )
+
+
 def analyse_session(session: Session, job: Job) -> Outcome:
-    private = [*session.dataset.roots, home()]
-    return run_task(Task(session.participant, session.label, partial(_runs_of, session), private), job)
+    """Analyse one session of a BIDS dataset."""
+    return run_task(_task_of(session, job), job)
