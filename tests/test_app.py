@@ -13,7 +13,6 @@ from support import (
     add_run,
     app,
     assert_valid_bids,
-    ball,
     contents,
     dataset,
     discharges,
@@ -21,7 +20,6 @@ from support import (
     image_of,
     near,
     needs_data,
-    points_of,
     read_json,
     read_tsv,
     sick,
@@ -30,7 +28,6 @@ from support import (
     write,
 )
 
-from bids_epiloc.anatomy import grid
 from bids_epiloc.methods.model import SHIPPED
 
 
@@ -180,18 +177,6 @@ def test_an_infant_gets_candidates_but_no_focus(own_study):
     assert (found["Verdict"], found["Focus"]) == ("unassessable", None) and "age is 2.58 years" in found["Reason"]
     assert near(found["Candidates"][0]["PeakMNI"], LEFT) and not list(out.glob("sub-01/func/*epiloc_mask*"))
     assert not list(out.glob("sub-01/func/*hunyadi_verdict.json"))  # it was made for an adult
-
-
-def test_a_focus_is_named_beside_a_lesion_mask_but_not_in_it_or_opposite_it(tmp_path):
-    data, out = dataset(tmp_path / "data"), tmp_path / "out"
-    for label, centre in {"beside": (-48, 9, -24), "in": LEFT, "opposite": np.multiply(LEFT, [-1, 1, 1])}.items():
-        add_run(data, sick(), f"sub-{label}_task-rest")
-        mask = nib.Nifti1Image((ball(points_of(grid.SHAPE, grid.AFFINE), centre, 18) > 0.5).astype("u1"), grid.AFFINE)
-        write(data / f"sub-{label}/anat/sub-{label}_space-{MNI}_label-lesion_roi.nii.gz", mask)
-    app(data, out, "participant")
-    assert near(verdict(out, "sub-beside")["Focus"]["PeakMNI"], LEFT, 6)
-    for found in (verdict(out, "sub-in"), verdict(out, "sub-opposite")):
-        assert found["Verdict"] == "none" and "in or opposite a lesion" in found["Candidates"][0]["Reasons"][0]
 
 
 def test_short_runs_slabs_and_no_run_are_unassessable_with_exit_0(tmp_path):

@@ -62,7 +62,8 @@ def test_an_unrelated_label_leaves_the_candidates_and_their_reasons(patient):
 def test_a_rejected_candidate_gives_way_to_the_methods_next_ones(patient):
     before = patient.automatic.verdict.candidates
     after = patient.reviewed(**{before[1].components[0].component: "noise"}).verdict.candidates
-    assert after[0] == before[0] and after[1].components == before[2].components
+    listed = [own.components for own in after]
+    assert after[0] == before[0] and before[1].components not in listed and before[2].components in listed
     assert len(after) == 5 and all(kind_of(own.components[0].component) != "ica" for own in after)
 
 

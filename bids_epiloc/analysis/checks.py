@@ -1,14 +1,16 @@
 """Whether a run is fit to be analysed."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from bids_epiloc.analysis import repeats
-from bids_epiloc.analysis.lesions import with_damage
+from bids_epiloc.analysis.lesions import with_cavities
 from bids_epiloc.analysis.runs import LoadedRun
 from bids_epiloc.analysis.verdict import Preprocessing
 from bids_epiloc.preprocess.quality import MIN_VOLUMES, Quality, assess
+from bids_epiloc.preprocess.spoilt import without_spoilt
 from bids_epiloc.records import Record
 from bids_epiloc.settings import Settings
 
@@ -24,9 +26,17 @@ class RunCheck(Record, frozen=True):
     trace: bytes  # by which a copy of the run is known
 
 
-def prepare(loaded: LoadedRun) -> LoadedRun:
+def bridge_spoilt(loaded: LoadedRun, settings: Settings) -> LoadedRun:
+    """Leave a run's spoilt volumes out of the analysis."""
+    scan = without_spoilt(loaded.scan, settings.fd_threshold_mm)
+    cut = len(loaded.scan.data) - len(scan.data)
+    notes = [f"The run ends in {cut} spoilt volume{'s' * (cut > 1)}, such as noise scans. That end was cut off."]
+    return replace(loaded, scan=scan).noting(*(notes if cut else []))
+
+
+def prepare(loaded: LoadedRun, settings: Settings) -> LoadedRun:
     """Make a run ready for the checks and the methods."""
-    return with_damage(loaded)
+    return with_cavities(bridge_spoilt(loaded, settings))
 
 
 def check_run(prepared: LoadedRun, settings: Settings) -> RunCheck:
@@ -43,5 +53,5 @@ def barred_if_copy(check: RunCheck, earlier: Mapping[str, RunCheck]) -> RunCheck
     for name, other in earlier.items():
         counts = not other.faults or other.quality.volumes >= check.quality.volumes
         if counts and repeats.likeness(check.trace, other.trace) > repeats.SAME_RUN:
-            return replace(check, faults=(*check.faults, f"it is a copy of {name}"))
+            return structs.replace(check, faults=(*check.faults, f"it is a copy of {name}"))
     return check

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from bids_epiloc.analysis.measuring import MeasuredRun
 from bids_epiloc.methods.base import Method
-from bids_epiloc.methods.conclusion import LOCALIZED, UNASSESSABLE, Conclusion, Lateralisation
+from bids_epiloc.methods.conclusion import LOCALIZED, UNASSESSABLE, Candidate, Conclusion, Lateralisation
 from bids_epiloc.methods.findings import Findings, Member
 
 NOT_JUDGED = Lateralisation(None, "The scan was not judged.")
@@ -16,6 +16,12 @@ class Decision:
     conclusion: Conclusion
     findings: Mapping[str, Findings]  # classified, by run
     voters: tuple[str, ...]  # the runs that the conclusion was drawn from
+
+    def lesion_share(self, candidate: Candidate) -> float | None:
+        """Give the share of a candidate that lies in the lesion mask, or None if there is no mask."""
+        run, component = candidate.members[0]
+        share = self.findings[run].row(component).get("in_lesion")
+        return None if share is None else float(share)
 
 
 def outside_range(method: Method, run: MeasuredRun) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from bids_epiloc.analysis.checks import RunCheck, barred_if_copy, check_run, prepare
+from bids_epiloc.analysis.checks import RunCheck, barred_if_copy, bridge_spoilt, check_run
 from bids_epiloc.analysis.runs import LoadedRun, Run
 from bids_epiloc.errors import DataError
 from bids_epiloc.preprocess.scan import join
@@ -17,8 +17,8 @@ def _load_joined(runs: Sequence[Run], settings: Settings) -> LoadedRun:
     checks: dict[str, RunCheck] = {}
     good, left_out = [], []
     for run in runs:
-        loaded = run.load()
-        checks[run.name] = check = barred_if_copy(check_run(prepare(loaded), lenient), checks)
+        loaded = bridge_spoilt(run.load(), settings)
+        checks[run.name] = check = barred_if_copy(check_run(loaded, lenient), checks)
         if check.faults:
             left_out.append(f"{run.name} was not joined: {check.faults[0]}.")
         else:

@@ -12,7 +12,7 @@ from bids_epiloc.ica.components import WHOLE_BRAIN, Decomposition
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.copies import find_copies
 from bids_epiloc.methods.evidence import Evidence
-from bids_epiloc.methods.findings import Findings, Outline
+from bids_epiloc.methods.findings import Findings, Outline, places_of
 from bids_epiloc.settings import Settings
 
 DECIMALS = 6  # features are rounded as their file holds them, so that stored ones give the same verdict as fresh ones
@@ -36,7 +36,12 @@ def _search(method: Method, evidence: Evidence, with_whole_brain: bool) -> Measu
     tables = {components.kind: table for components, table in found}
     if with_whole_brain:
         tables[WHOLE_BRAIN] = method.measure(evidence)
-    return Measures(tables, [components for components, _ in found])
+    own = [components for components, _ in found]
+    if (lesion := evidence.scan.lesion) is not None:
+        for components in [*own, *([evidence.ica] if with_whole_brain else [])]:
+            shares = [lesion.flat[place.main.voxels].mean() for place in places_of(components).values()]
+            tables[components.kind] = tables[components.kind].assign(in_lesion=shares)
+    return Measures(tables, own)
 
 
 def _findings(run: str, measures: Measures, whole: Outline | None) -> Findings:
@@ -63,7 +68,7 @@ def _measure_run(
 
     @cache
     def prepared() -> LoadedRun:
-        return prepare(run.load())
+        return prepare(run.load(), settings)
 
     if (check := store.recall_check(run)) is None:
         check = check_run(prepared(), settings)

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from bids_epiloc import RESEARCH_NOTICE, __version__
+from bids_epiloc.analysis.blind_spots import blind_spots
 from bids_epiloc.analysis.deciding import NOT_JUDGED, Decision, outside_range
 from bids_epiloc.analysis.measuring import MeasuredRun
 from bids_epiloc.analysis.verdict import (
@@ -40,6 +41,23 @@ def location_of(cluster: Cluster) -> Location:
     )
 
 
+def _place_of(candidate: Candidate, decision: Decision) -> Location:
+    share = decision.lesion_share(candidate)
+    return replace(location_of(candidate.cluster), in_lesion=None if share is None else round(share, 2))
+
+
+def _reason(decision: Decision) -> str:
+    """Give the conclusion's reason, and say how its focus lies to a lesion mask."""
+    conclusion = decision.conclusion
+    share = decision.lesion_share(conclusion.candidates[0]) if conclusion.verdict == LOCALIZED else None
+    if share is None:
+        return conclusion.reason
+    if share == 0:
+        return f"{conclusion.reason} It lies outside the lesion mask."
+    lies = "is in the lesion" if share >= 0.5 else "reaches into the lesion"
+    return f"{conclusion.reason} The focus {lies}: {share:.0%} of it lies in the mask."
+
+
 def _spread(follower: Follower) -> SpreadRecord:
     strength, lag_s = round(float(follower.strength), 2), round(float(follower.lag_s), 1)
     return SpreadRecord(**asdict(location_of(follower.cluster)), strength=strength, lag_s=lag_s)
@@ -49,7 +67,7 @@ def _candidate(rank: int, candidate: Candidate, decision: Decision, method: Meth
     score = float(shown_score(candidate.score, method.threshold))
     seeds = None if candidate.repeatability is None else float(candidate.repeatability)
     return CandidateRecord(
-        **asdict(location_of(candidate.cluster)),
+        **asdict(_place_of(candidate, decision)),
         rank=rank,
         score=None if np.isnan(score) else round(score, 4),
         grade=decision.conclusion.grade_of(candidate),
@@ -67,10 +85,10 @@ def answer_of(decision: Decision, method: Method) -> Answer:
     localized = conclusion.verdict == LOCALIZED
     return Answer(
         verdict=conclusion.verdict,
-        reason=conclusion.reason,
+        reason=_reason(decision),
         pattern=conclusion.pattern,
         lateralisation=conclusion.lateralisation,
-        focus=Focus(**asdict(location_of(conclusion.candidates[0].cluster))) if localized else None,
+        focus=Focus(**asdict(_place_of(conclusion.candidates[0], decision))) if localized else None,
         candidates=tuple(_candidate(rank, own, decision, method) for rank, own in enumerate(conclusion.candidates, 1)),
         concordance=concordance([decision.findings[run] for run in decision.voters], conclusion.selected),
     )
@@ -106,10 +124,7 @@ def unmatched_warning(label: AppliedLabel) -> str:
 
 
 def _notes(method: Method, voters: Sequence[MeasuredRun], applied: Sequence[AppliedLabel]) -> tuple[str, ...]:
-    notes = []
-    gaps = [set(run.check.quality.not_covered) for run in voters]
-    if unseen := sorted(set.intersection(*gaps)) if gaps else []:
-        notes.append(f"Not covered by the scan, so a focus there would be missed: {', '.join(unseen)}.")
+    notes = blind_spots([run.check.quality for run in voters])
     if method.deciding_models and any(run.age_years is None for run in voters):
         low, high = method.deciding_models[0].card.covers.age_years
         notes.append(f"No age was given. It was taken to be within the model's {low:g} to {high:g} years.")

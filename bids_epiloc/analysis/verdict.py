@@ -27,6 +27,7 @@ class Location(Record, frozen=True, kw_only=True):
     lobe: str
     region: str
     volume_mm3: int = field(name="VolumeMM3")
+    in_lesion: float | None = None  # its share in the lesion mask, if there is one
 
 
 class Focus(Location, frozen=True, kw_only=True):

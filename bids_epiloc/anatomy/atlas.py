@@ -11,6 +11,12 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import DATA
 
 LOBES = ("frontal", "temporal", "parietal", "occipital", "insula", "cingulate", "subcortical", "cerebellum")
+MESIAL_TEMPORAL = (
+    "Hippocampus",
+    "Amygdala",
+    "Parahippocampal Gyrus anterior division",
+    "Parahippocampal Gyrus posterior division",
+)
 # Despite its name, this region takes in the back of the superior parietal lobule and of the angular gyrus.
 STRADDLING = "Lateral Occipital Cortex superior division"
 PARIETO_OCCIPITAL_Y = (-67, -1 / 3)  # ours: y = a + b z, from the preoccipital notch to the parieto-occipital sulcus

@@ -63,6 +63,7 @@ def analyse(
     method: str = DEFAULT,
     *,
     lesion: ImageOrFile | None = None,
+    resection: ImageOrFile | None = None,
     models: FileName | Sequence[FileName] = (),
     settings: Settings | None = None,
     participant: str = "01",
@@ -74,7 +75,8 @@ def analyse(
     mask         a brain mask for all runs, or one for each; by default the template's
     confounds    for each run, fMRIPrep's table as a path or a DataFrame; without it, motion is not known
     age_years    if None, the person is taken to be an adult, and the result says so
-    lesion       a mask of a lesion, in the same space
+    lesion       a mask of abnormal tissue, in the same space; it is searched
+    resection    a mask of a resection or other cavity; no focus is named in it or opposite it
     models       files of your own models, in place of the shipped ones
     participant  a label for the result
     """
@@ -90,12 +92,13 @@ def analyse(
     files = [models] if isinstance(models, str | PathLike) else models
     methods = load_methods([method], [Path(file) for file in files])
     lesion_on_grid = _mask_on_grid(lesion, "the lesion mask")
+    cavity = _mask_on_grid(resection, "the resection mask")
 
     def load(index: int) -> LoadedRun:
         bold = image_source(images[index], f"run {index + 1}")
         brain = None if masks[index] is None else image_source(masks[index], f"the mask of run {index + 1}")
         loaded = read_scan(bold, brain, table_source(tables[index]), float(trs[index]), settings)
-        return replace(loaded, scan=replace(loaded.scan, lesion=lesion_on_grid))
+        return replace(loaded, scan=replace(loaded.scan, lesion=lesion_on_grid, cavity=cavity))
 
     age = None if age_years is None else float(age_years)
     given = [Run(f"run-{index + 1}", partial(load, index), age) for index in range(len(images))]

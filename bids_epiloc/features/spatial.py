@@ -1,5 +1,7 @@
 """Measures of maps. `maps` and `weights` are always (n, voxels in the mask)."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import ndimage
 
@@ -45,12 +47,26 @@ def laterality(weights: np.ndarray, mask: np.ndarray, damaged: np.ndarray) -> np
 
 
 def cavity_share(cluster: Cluster, scan: Scan) -> float:
-    """How much of a cluster lies in or opposite a gap or lesion; all of it, if its peak lies in one.
+    """Measure how much of a cluster lies in or opposite a cavity; all of it, if its peak lies in one.
 
-    Fluid that pulses in a cavity looks focal, and a mask does not say whether it marks fluid or tissue.
+    Fluid that pulses in a cavity looks focal, and so does normal activity that has lost its partner.
     """
-    share = np.mean(scan.damaged.flat[cluster.voxels] | scan.damaged.flat[grid.mirror()[cluster.voxels]])
-    return float(max(share, scan.damaged.flat[cluster.peak]))
+    share = np.mean(scan.closed.flat[cluster.voxels] | scan.closed.flat[grid.mirror()[cluster.voxels]])
+    return float(max(share, scan.closed.flat[cluster.peak]))
+
+
+def one_sidedness(
+    measure: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray], maps: np.ndarray, scan: Scan
+) -> np.ndarray:
+    """Apply `asymmetry` or `laterality` to maps over a scan's mask.
+
+    A lesion is left out with the place opposite, whose normal activity would look one-sided. It counts only for a map
+    that peaks in it.
+    """
+    values = measure(maps, scan.mask, scan.damaged)
+    if scan.lesion is None:
+        return values
+    return np.where(scan.lesion[scan.mask][maps.argmax(axis=1)], measure(maps, scan.mask, scan.closed), values)
 
 
 def activity(ica: Decomposition) -> np.ndarray:

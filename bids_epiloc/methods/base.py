@@ -16,7 +16,8 @@ from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Findings
 from bids_epiloc.methods.model import Model, ModelKind
 
 Columns = Mapping[str, str]  # each column's name, and what it means
-CAVITY = {"cavity": "Share of the main cluster in or opposite a lesion or a gap in the brain; 1 if its peak is in one"}
+CAVITY = {"cavity": "Share of the main cluster in or opposite a resection or other cavity; 1 if its peak is in one"}
+LESION = {"in_lesion": "Share of the main cluster in the lesion mask, if there is one"}  # measured for every method
 
 
 class Search(ABC):
@@ -104,8 +105,8 @@ class Method(ABC):
     @property
     def measured_columns(self) -> dict[str, Columns]:
         """The features of each decomposition, by its kind."""
-        whole = {**self.features, **(copies.COLUMN if self.searches else {})}
-        return {search.kind: search.features for search in self.searches} | {WHOLE_BRAIN: whole}
+        whole = {**self.features, **LESION, **(copies.COLUMN if self.searches else {})}
+        return {search.kind: {**search.features, **LESION} for search in self.searches} | {WHOLE_BRAIN: whole}
 
     @property
     def columns(self) -> dict[str, str]:

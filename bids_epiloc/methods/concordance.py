@@ -79,8 +79,8 @@ def _why_uninformative(runs: Sequence[Findings], by_reviewer: bool) -> str | Non
             return f"The selected component {name} of {found.run} lies outside the brain."
         if found.row(name).get("cavity", 0) > 0.5 and not by_reviewer:
             return (
-                f"The selected component {name} of {found.run} lies in or opposite a lesion or a gap in the "
-                "brain, where fluid and normal activity look one-sided too."
+                f"The selected component {name} of {found.run} lies in or opposite a cavity, "
+                "where fluid and normal activity look one-sided too."
             )
     return None
 

@@ -125,7 +125,7 @@ class Epik(Method):
         weights = spatial.activity(ica)
         table = pd.DataFrame(rows, index=ica.names).assign(
             **spatial.average_under(weights, {"grey": np.where(sound, tissues.grey, 1)[ica.mask]}),
-            laterality=spatial.laterality(weights, ica.mask, scan.damaged),
+            laterality=spatial.one_sidedness(spatial.laterality, weights, scan),
             fast_power=temporal.power_above(ica.mixing, scan.tr_s, FAST_HZ),
             activelet_gini=sparsity.windowed_activelet_sparsity(ica.mixing, scan.tr_s),
             sine_gini=sparsity.sine_sparsity(ica.mixing, scan.tr_s),

@@ -43,7 +43,7 @@ class Hunyadi(Method):
         ica, scan = evidence.ica, evidence.scan
         features = {
             "clusters": [place.clusters for place in evidence.places.values()],
-            "asymmetry": spatial.asymmetry(ica.maps, ica.mask, scan.damaged),
+            "asymmetry": spatial.one_sidedness(spatial.asymmetry, ica.maps, scan),
             "activelet_sparsity": sparsity.activelet_sparsity(ica.mixing, scan.tr_s),
             "sine_sparsity": sparsity.sine_sparsity(ica.mixing, scan.tr_s),
             "cavity": [spatial.cavity_share(place.main, scan) for place in evidence.places.values()],

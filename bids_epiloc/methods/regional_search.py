@@ -68,7 +68,7 @@ def classify_sources(features: pd.DataFrame, model: Model) -> pd.DataFrame:
     """Classify sources by the first rule that applies: a gap, then the limits, then the score."""
     rules = [features["cavity"].to_numpy() > 0.5]
     classes = [NOISE]
-    reasons = [["It lies in or opposite a lesion or a gap in the brain"] * len(features)]
+    reasons = [["It lies in or opposite a resection or other cavity"] * len(features)]
     for name, label in LIMITS.items():
         feature, values = FEATURES[name], features[name].to_numpy()
         rules.append(feature.sign * values < feature.sign * model.parameters[name])

@@ -7,6 +7,7 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.atlas import LOBES, atlas
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.preprocess.scan import Scan
+from bids_epiloc.preprocess.weak_signal import WeakSignal, weak_signal
 from bids_epiloc.records import Record
 from bids_epiloc.settings import Settings
 
@@ -25,6 +26,8 @@ class Quality(Record, frozen=True):
     mean_fd_mm: float | None = msgspec.field(name="MeanFramewiseDisplacement")
     coverage: float  # of the cerebrum's grey matter
     not_covered: tuple[str, ...]  # lobes, with their side
+    spoilt_volumes: tuple[int, ...] = ()  # those that were bridged, counted from 0 among the analysed ones
+    weak_signal: WeakSignal | None = None
 
 
 def framewise_displacement(motion: np.ndarray) -> np.ndarray:
@@ -45,10 +48,10 @@ def _coverage(mask: np.ndarray) -> tuple[float, tuple[str, ...]]:
 
 
 def assess(scan: Scan, settings: Settings) -> tuple[Quality, list[str]]:
-    """Measure a run's quality, and list the faults that bar it. Where motion is unknown, every volume is usable."""
+    """Measure a run's quality, and list the faults that bar it. Its spoilt volumes must have been marked."""
     volumes = len(scan.data)
-    still = volumes if scan.fd_mm is None else int(np.sum(scan.fd_mm < settings.fd_threshold_mm))
-    minutes, share = still * scan.tr_s / 60, still / max(volumes, 1)
+    sound = int(scan.sound.sum())
+    minutes, share = sound * scan.tr_s / 60, sound / max(volumes, 1)
     coverage, not_covered = _coverage(scan.mask)
     faults = []
     if minutes < settings.min_minutes:
@@ -56,7 +59,7 @@ def assess(scan: Scan, settings: Settings) -> tuple[Quality, list[str]]:
     if volumes < MIN_VOLUMES:
         faults.append(f"it has {volumes} volumes, and {MIN_VOLUMES} are needed")
     elif share <= 0.5:
-        faults.append(f"only {share:.0%} of its volumes moved under {settings.fd_threshold_mm:g} mm")
+        faults.append(f"only {share:.0%} of its volumes moved under {settings.fd_threshold_mm:g} mm and are sound")
     if coverage < MIN_COVERAGE:
         faults.append(f"it covers {coverage:.0%} of the cerebral grey matter, and {MIN_COVERAGE:.0%} is needed")
     known = np.zeros(0) if scan.fd_mm is None else scan.fd_mm[np.isfinite(scan.fd_mm)]
@@ -70,5 +73,7 @@ def assess(scan: Scan, settings: Settings) -> tuple[Quality, list[str]]:
         mean_fd_mm=mean_fd,
         coverage=round(coverage, 3),
         not_covered=not_covered,
+        spoilt_volumes=tuple(np.flatnonzero(~scan.sound).tolist()),
+        weak_signal=weak_signal(scan),
     )
     return quality, faults

@@ -17,7 +17,9 @@ class Scan:
     tr_s: float
     motion: np.ndarray | None = None  # (volumes, 6): translations in mm, then rotations in radians
     fd_mm: np.ndarray | None = None  # framewise displacement
-    lesion: np.ndarray | None = None  # the user's mask and any cavity in the T1w, on the grid
+    lesion: np.ndarray | None = None  # on the grid: abnormal tissue, which is searched
+    cavity: np.ndarray | None = None  # on the grid: a resection, or fluid
+    spoilt: np.ndarray | None = None  # for each volume, whether it was replaced by a prediction from the others
     joins: tuple[int, ...] = ()  # the volumes at which further runs begin, if several were joined
 
     @property
@@ -33,9 +35,19 @@ class Scan:
         return find_gaps(self.baseline, self.mask)
 
     @cached_property
+    def closed(self) -> np.ndarray:
+        """Where there is no tissue, so that no focus may be named."""
+        return self.gaps if self.cavity is None else self.gaps | self.cavity
+
+    @cached_property
     def damaged(self) -> np.ndarray:
         """Where the rules about tissue and symmetry do not hold."""
-        return self.gaps if self.lesion is None else self.gaps | self.lesion
+        return self.closed if self.lesion is None else self.closed | self.lesion
+
+    @property
+    def sound(self) -> np.ndarray:
+        """For each volume, whether it holds what the scanner measured."""
+        return np.ones(len(self.data), bool) if self.spoilt is None else ~self.spoilt
 
     @property
     def parts(self) -> list[slice]:
@@ -43,7 +55,7 @@ class Scan:
         return [slice(a, b) for a, b in zip((0, *self.joins), (*self.joins, len(self.data)), strict=True)]
 
     def volumes(self, which: slice) -> "Scan":
-        """Some of the volumes, with the confounds kept in step."""
+        """Take some of the volumes, with the confounds kept in step."""
         return replace(
             self,
             data=self.data[which],
@@ -51,6 +63,7 @@ class Scan:
             tr_s=self.tr_s * (which.step or 1),
             motion=None if self.motion is None else self.motion[which],
             fd_mm=None if self.fd_mm is None else self.fd_mm[which],
+            spoilt=None if self.spoilt is None else self.spoilt[which],
         )
 
     def within(self, mask: np.ndarray) -> "Scan":
@@ -59,7 +72,7 @@ class Scan:
 
 
 def join(scans: list[Scan]) -> Scan:
-    """Runs of one TR end to end, in the voxels that all cover, each scaled to the first one's baseline."""
+    """Put runs of one TR end to end, in the voxels that all cover, each scaled to the first one's baseline."""
     mask = np.logical_and.reduce([scan.mask for scan in scans])
     scans = [scan.within(mask) for scan in scans]
     motions, fds = [scan.motion for scan in scans], [scan.fd_mm for scan in scans]
@@ -68,6 +81,7 @@ def join(scans: list[Scan]) -> Scan:
         data=np.concatenate([scan.data * (scans[0].baseline / scan.baseline) for scan in scans]),
         motion=None if any(m is None for m in motions) else np.concatenate([m for m in motions if m is not None]),
         fd_mm=None if any(fd is None for fd in fds) else np.concatenate([fd for fd in fds if fd is not None]),
+        spoilt=~np.concatenate([scan.sound for scan in scans]),
         joins=tuple(np.cumsum([len(scan.data) for scan in scans[:-1]]).tolist()),
     )
 
@@ -88,7 +102,7 @@ class CleanRun:
 
     @property
     def rank(self) -> int:
-        return len(self.data) - self.drifts.shape[1]
+        return int(self.scan.sound.sum()) - self.drifts.shape[1]
 
     @cached_property
     def dvars(self) -> np.ndarray:

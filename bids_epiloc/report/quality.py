@@ -66,7 +66,7 @@ def quality_view(output: Path, run: RunRecord, settings: Settings) -> QualityVie
     return QualityView(
         run=run,
         motion=motion if np.isfinite(fd_mm).any() else None,
-        signal=charts.line(minutes, percent, (-reach, reach)),
+        signal=charts.line(minutes, percent, (-reach, reach), minutes[list(run.quality.spoilt_volumes)]),
         carpet=carpet_uri,
         coverage=data_uri(pictures.alignment_picture(mean), 82),
     )

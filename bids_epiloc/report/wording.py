@@ -86,6 +86,7 @@ def _decomposition(verdict: Verdict) -> list[str]:
     if not all(run.sources for run in runs):
         return ["The components came from MELODIC (Beckmann and Smith 2004)."]
     dropped = " or ".join(map(str, sorted({run.dropped_volumes for run in runs})))
+    bridging = "Volumes that moved more, or that the data showed to be faulty, were bridged by interpolation."
     order = f"{settings.n_components} components" if settings.n_components else "the order estimated from the data"
     return [
         f"On a 3 mm grid, {dropped} leading volumes were dropped, and the data were smoothed "
@@ -93,6 +94,7 @@ def _decomposition(verdict: Verdict) -> list[str]:
         f"A run was used if it had {settings.min_minutes:g} minutes of volumes, and most of its volumes, with a "
         f"framewise displacement under {settings.fd_threshold_mm:g} mm"
         + ("; the runs of a session were then joined." if settings.concatenate_runs else "."),
+        *([bridging] if any(run.quality.spoilt_volumes for run in runs) else []),
         f"Each was decomposed by probabilistic ICA (Beckmann and Smith 2004), with {order}.",
     ]
 

@@ -36,7 +36,7 @@ def scans_of(person: Person) -> dict[str, Scan]:
     checks: dict[str, RunCheck] = {}
     scans = {}
     for run in Loader(person.session, Settings()).runs():
-        prepared = prepare(run.load())
+        prepared = prepare(run.load(), Settings())
         checks[run.name] = barred_if_copy(check_run(prepared, Settings()), checks)
         if not checks[run.name].faults:
             scans[run.name] = prepared.scan

@@ -89,7 +89,11 @@ def from_events(output: Path, root: Path, trial_types: Sequence[str], raw_dir: P
                 files = {own.name: own for session in find_sessions(source, filters) for own in session.runs}
                 sets = read_components(output, verdict, run)
                 settings = replace(settings, dummy_scans=run.dropped_volumes)
-                scan = prepare(read_preprocessed(source, files[run.name], settings)).scan if run.name in files else None
+                scan = (
+                    prepare(read_preprocessed(source, files[run.name], settings), settings).scan
+                    if run.name in files
+                    else None
+                )
                 if scan is None or len(scan.data) != len(sets["ica"].mixing):
                     raise DataError(f"{root} does not hold {run.name} as it was analysed. Give that dataset.")
                 cleaned, start_s = clean(scan, settings), first_volume_s(dataset, run)

@@ -143,7 +143,7 @@ class Loader:
         faults = list(loaded.faults)
         if files.lesion and anatomy.lesion is None:
             faults.append("its lesion mask is in T1w space, and there is no T1w that fits the template")
-        scan = replace(loaded.scan, lesion=anatomy.lesion)
+        scan = replace(loaded.scan, lesion=anatomy.lesion)  # tissue, which is searched; a resection is a `cavity`
         return replace(loaded, scan=scan, faults=tuple(faults), tissues=anatomy.tissues)
 
     def _run(self, files: RunFiles) -> Run:

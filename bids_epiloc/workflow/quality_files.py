@@ -20,7 +20,10 @@ def stage_quality(stage: Stage, run: Run, scan: Scan) -> list[Path]:
     table, mean, picture = (name_of(kind, run.name, space=run.space) for kind in ("quality", "boldref", "carpet"))
     fd_mm = np.nan if scan.fd_mm is None else np.where(np.isfinite(scan.fd_mm), scan.fd_mm, np.nan)
     signal = scan.data.sum(axis=1, dtype=np.float64) / max(scan.data.shape[1], 1)
-    write_table(stage.new(table), pd.DataFrame({"global_signal": signal, "framewise_displacement": fd_mm}).round(4))
+    write_table(
+        stage.new(table),
+        pd.DataFrame({"global_signal": signal, "framewise_displacement": fd_mm, "spoilt": ~scan.sound * 1}).round(4),
+    )
     write_image(stage.new(mean), as_image(grid.unmask(scan.baseline, scan.mask), grid.AFFINE))
     carpet(scan).save(stage.new(picture))
     return [table, mean, picture]

@@ -40,7 +40,7 @@ from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import FORMAT_VERSION, Settings
 from bids_epiloc.workflow.quality_files import stage_quality
 
-REVISION = 2  # raise it when reading, preprocessing, the checks or the ICA change between two versions
+REVISION = 3  # raise it when reading, preprocessing, the checks or the ICA change between two versions
 _SIDECAR_KEYS = ("RepetitionTime", "SliceTiming", "SliceEncodingDirection", "EchoTime")
 
 

@@ -21,10 +21,10 @@ class SkewSearch(Search):
     features = {"skewness": "Of the time course"}
 
     def find(self, evidence):
-        """One component: the correlation with the voxel whose time course is most skewed upwards."""
+        """One component: the fit of the voxel whose time course is most skewed upwards."""
         data = evidence.run.data / evidence.run.data.std(axis=0)
         course = data[:, np.argmax(np.mean(evidence.run.data**3, axis=0))]
-        maps = (course @ data / np.sqrt(len(data)))[None]
+        maps = (course @ evidence.run.data)[None].clip(0) ** 2
         found = Decomposition(maps, course[:, None], evidence.run.mask, np.array([[-3, 3]]), kind=self.kind)
         return found, pd.DataFrame({"skewness": np.mean(course**3)}, found.names)
 
