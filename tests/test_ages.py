@@ -5,7 +5,10 @@ from support import add_run, app, dataset, read_tsv, tool, verdict, write
 
 from bids_epiloc.inputs.ages import find_age
 from bids_epiloc.inputs.dataset import Dataset
+from bids_epiloc.inputs.discovery import find_sessions
+from bids_epiloc.inputs.events import read_discharges
 from bids_epiloc.inputs.reference import find_reference
+from bids_epiloc.inputs.selection import Filters
 
 PEOPLE, SESSIONS = "participants.tsv", "sub-01/sub-01_sessions.tsv"
 MONTHS = {"age": {"Units": "months"}}
@@ -145,3 +148,14 @@ def test_a_wrong_raw_dir_is_refused(tmp_path):
         (other / "out", other, 64, "would write into the input"),
     ]:
         assert message in app(data, output, "participant", "--raw-dir", raw, expect=code).errors[0]
+
+
+def test_lesion_masks_and_events_come_from_the_raw_dataset(tmp_path):
+    add_run(root := dataset(tmp_path / "fmriprep"))
+    raw = dataset(tmp_path / "raw", "raw")
+    mask = write(raw / "sub-01/anat/sub-01_label-lesion_roi.nii.gz")
+    write(raw / "sub-01/func/sub-01_task-rest_events.tsv", "onset\tduration\n12\t0\n")
+    for data, found in ((Dataset.open(root), False), (Dataset.open(root, raw), True)):
+        (session,) = find_sessions(data, Filters())
+        assert (str(mask) in repr(session.anatomy)) == found
+        assert (read_discharges(data.roots, "sub-01_task-rest", ()) is not None) == found
