@@ -63,3 +63,13 @@ def bold_to_t1w():
     search.Execute(bold, t1w)
     corners = np.array([transform.TransformPoint(point) for point in np.vstack([np.eye(3), np.zeros(3)]) * LPS]) * LPS
     return nib.affines.from_matvec((corners[:3] - corners[3]).T, corners[3])
+
+
+def write_itk(path, matrix):
+    """An affine transform as ITK writes it. In a file named from-A_to-B, `matrix` takes points in B to A."""
+    centre = np.array([4.0, -9, 12])
+    turning, shift = matrix[:3, :3] * np.outer(LPS, LPS), matrix[:3, 3] * LPS
+    transform = sitk.AffineTransform(turning.ravel(), shift + turning @ centre - centre, centre)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sitk.WriteTransform(sitk.CompositeTransform([transform]) if path.suffix == ".h5" else transform, path)
+    return path

@@ -22,10 +22,11 @@ from support import (
 )
 
 from bids_epiloc.anatomy import grid
-from bids_epiloc.anatomy.template import t1_image
-from bids_epiloc.anatomy.warp import move
+from bids_epiloc.anatomy.template import t1_image, template
+from bids_epiloc.anatomy.warp import grid_points, move
 from bids_epiloc.inputs.ages import Age
 from bids_epiloc.inputs.templates import age_in_template, with_cohort
+from bids_epiloc.workflow.t1w import child_template
 
 SHRINK = nib.affines.from_matvec(np.diag([0.72, 0.75, 0.7]), [0, 4, -3])
 
@@ -99,3 +100,18 @@ def test_a_template_that_was_not_fetched_is_named_with_the_fix(tmp_path, templat
     assert "epiloc templates MNIInfant+4" in app(tmp_path / "data", tmp_path / "out", "participant", expect=66).err
     assert "MNIInfant+3" in tool("templates", "MNIInfant:cohort-3").out
     assert "not a known template" in tool("templates", "MNIInfant+12", expect=64).err
+
+
+def test_a_template_with_infant_contrast_fits_and_one_that_does_not_fit_is_not_used(tmp_path, templateflow):
+    adult = template()
+    infant = 100 * adult.grey + 65 * adult.white + 30 * adult.csf
+    for cohort, place in ((5, SHRINK), (6, turn([0, 180, 0]) @ SHRINK)):
+        for ending, values in {"T1w": infant, "desc-brain_mask": adult.brain.astype(np.uint8)}.items():
+            name = f"tpl-MNIInfant/cohort-{cohort}/tpl-MNIInfant_cohort-{cohort}_res-2_{ending}.nii.gz"
+            write(tmp_path / "templateflow" / name, nib.Nifti1Image(values, place @ grid.AFFINE))
+    found = child_template("MNIInfant+5")[1]
+    errors = np.linalg.norm(found.warp.positions - move(SHRINK, grid_points()), axis=1)[adult.brain.ravel()]
+    assert found.good and errors.mean() < 1
+    add_run(dataset(tmp_path / "data"), run_in(SHRINK).slicer[..., :8], space="MNIInfant+6")
+    assert "MNIInfant+6 fits the adult one at" in app(tmp_path / "data", tmp_path / "out", "participant").err
+    assert "registration fits at" in verdict(tmp_path / "out")["Reason"]

@@ -119,7 +119,7 @@ def test_echoes_make_one_raw_run(tmp_path):
 def test_anatomy_comes_from_the_nearest_unambiguous_session_of_the_same_person(tmp_path, held, chosen):
     names = ["sub-01_ses-a_task-rest_bold.nii.gz", "sub-02_T1w.nii.gz", *(f"sub-01{own}_T1w.nii.gz" for own in held)]
     files = find_sessions(tree(tmp_path, *names, kind="raw"), Filters(("01",)))[0].anatomy["a"]
-    assert (files.t1w and files.t1w.name) == (None if chosen is None else f"sub-01{chosen}_T1w.nii.gz")
+    assert [t1w.image.name for t1w in files.t1ws] == ([] if chosen is None else [f"sub-01{chosen}_T1w.nii.gz"])
     assert bool(files.notes) == (bool(held) and chosen != "_ses-a")
 
 

@@ -4,7 +4,20 @@ import nibabel as nib
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from heads import BOLD, LPS, RAPIDTIDE, RAW, T1W, bold_to_t1w, needs_rapidtide, raw_dataset, read, sampled, turn
+from heads import (
+    BOLD,
+    LPS,
+    RAPIDTIDE,
+    RAW,
+    T1W,
+    bold_to_t1w,
+    needs_rapidtide,
+    raw_dataset,
+    read,
+    sampled,
+    turn,
+    write_itk,
+)
 from support import (
     LEFT,
     MNI,
@@ -29,7 +42,7 @@ from support import (
 )
 
 from bids_epiloc.anatomy import grid
-from bids_epiloc.anatomy.template import t1_image
+from bids_epiloc.anatomy.template import t1_image, template
 from bids_epiloc.anatomy.warp import move
 
 SITE = np.array([-54, 5, -15])  # in the real T1w: the left middle temporal gyrus
@@ -187,3 +200,36 @@ def test_fmripreps_transform_takes_the_focus_to_the_t1w(tmp_path):
     assert read_json(next(out.rglob("*_xfm.json")))["Origin"] == "given"
     assert near(focus["PeakT1w"], transform.TransformPoint(focus["PeakMNI"] * LPS * 1.0) * LPS, 0.5)
     assert near(centre_of(mask.get_fdata(), mask.affine), transform.TransformPoint(LEFT * LPS * 1.0) * LPS, 4)
+
+
+def preprocessed(out):
+    """The run's image in the template, and its sidecar."""
+    path = next(out.rglob("*_desc-preproc_bold.nii.gz"))
+    return nib.load(path).get_fdata(), read_json(path.with_name(path.name.replace(".nii.gz", ".json")))
+
+
+@needs_data
+def test_a_mirrored_t1w_is_not_used_and_spoilt_volumes_leave_the_mask_and_the_bias_alone(tmp_path):
+    (bold, affine), t1w, out = read(BOLD, slice(3, 15)), nib.load(T1W).slicer[::2, ::2, ::2], tmp_path / "out"
+    bold[..., 0], bold[..., 11] = 0, np.random.default_rng(0).uniform(0, 9 * bold.max(), bold.shape[:3])
+    mirrored = nib.Nifti1Image(np.asarray(t1w.dataobj), np.diag([-1, 1, 1, 1]) @ t1w.affine)
+    said = app(raw_dataset(tmp_path / "raw", nib.Nifti1Image(bold, affine), mirrored), out, "participant").err
+    data, sidecar = preprocessed(out)
+    assert "sub-01_T1w.nii.gz was not used: it is a mirror image" in said and not list(out.rglob("*T1w*"))
+    assert sidecar["Preprocessing"]["Route"] == "directly to the template" and not sidecar["Faults"]
+    mask = data[..., 5] != 0
+    assert 0.8 < mask.sum() / template().brain.sum() < 0.97 and not data[..., 0].any()
+    front, back = (np.median(data[:, half, :, 5][mask[:, half]]) for half in (slice(40, None), slice(20)))
+    assert front == pytest.approx(back, rel=0.1)
+
+
+def test_a_run_in_another_template_is_registered_as_one_and_not_through_the_t1w(tmp_path):
+    """The template is 12% larger than the head, so no rigid step could undo it."""
+    data, out, larger = dataset(tmp_path / "data"), tmp_path / "out", np.diag([1.12, 1.12, 1.12, 1])
+    scan = sick().volumes(slice(8))
+    add_run(data, nib.Nifti1Image(image_of(scan).dataobj, larger @ grid.AFFINE), space="MNI305")
+    write(data / "sub-01/anat/sub-01_desc-preproc_T1w.nii.gz", nib.Nifti1Image(*t1_image()))
+    write_itk(data / f"sub-01/anat/sub-01_from-T1w_to-{MNI}_mode-image_xfm.h5", np.eye(4))
+    assert "MNI305 is not an MNI152 space" in app(data, out, "participant").err
+    deep = template().depth_mm[scan.mask] > 9
+    assert np.corrcoef(preprocessed(out)[0][..., 0][scan.mask][deep], scan.data[0, deep])[0, 1] > 0.85

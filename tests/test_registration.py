@@ -3,7 +3,7 @@
 import nibabel as nib
 import numpy as np
 import pytest
-from heads import BOLD, RAPIDTIDE, T1W, moved, needs_rapidtide, read, sampled, turn
+from heads import BOLD, RAPIDTIDE, T1W, bold_to_t1w, moved, needs_rapidtide, read, sampled, turn
 from support import needs_data, points_of
 
 from bids_epiloc.anatomy.template import template
@@ -48,8 +48,8 @@ def test_known_motion_is_recovered():
 def test_displacements_follow_mcflirts():
     data, affine = read(RAPIDTIDE / "sub-HAPPYTEST.nii.gz")
     volumes, tissue = list(np.moveaxis(data, -1, 0)), points_of(data.shape, affine)[data[..., 0] > data.mean()][::97]
-    reference = series.make_reference(volumes, affine)[0]
-    ours = series.to_positions(volumes, len(volumes), reference, tissue, True, None)[1]
+    reference = series.make_reference(volumes, affine)
+    ours = series.to_positions(volumes, len(volumes), reference, tissue, True, None).motion
     # MCFLIRT's parameters undo the motion, its angles run clockwise, and its x points left.
     theirs = np.roll(np.loadtxt(RAPIDTIDE / "sub-HAPPYTEST_mcf.par"), 3, axis=1) * [1, -1, -1, 1, -1, -1]
     radii = tissue - tissue.mean(axis=0)
@@ -94,7 +94,16 @@ def test_a_troublesome_head_lands_in_the_same_place(t1w, trouble):
 
 @needs_data
 def test_a_head_that_is_upside_down_gets_a_bad_fit(t1w):
-    assert not register(t1w[0], turn([0, 180, 0]) @ t1w[1]).good
+    found = register(t1w[0], turn([0, 180, 0]) @ t1w[1])
+    assert not found.good and found.fit < 0.7 * found.needed
+
+
+@needs_data
+def test_a_sound_run_with_a_large_cavity_passes_by_a_wide_margin():
+    data, affine = read(BOLD, 5)
+    cavity = apart_mm(points_of(data.shape, affine), move(np.linalg.inv(bold_to_t1w()), np.array([-40, 10, 5]))) < 30
+    sound = registration.bold_to_template(prepare(Volume(np.where(cavity, 0.2 * data, data), affine)))
+    assert sound.fit > 1.4 * sound.needed
 
 
 def test_the_template_registers_to_itself():

@@ -26,17 +26,20 @@ def template_tissues() -> Tissues:
     return Tissues(template().grey, template().white, template().csf)
 
 
-def tissues_of_t1w(t1w: np.ndarray, brain: np.ndarray) -> Tissues:
-    """Three intensity classes, by k-means, of a bias-corrected T1w on the grid.
+def tissues_of_t1w(t1w: np.ndarray, shown: np.ndarray) -> Tissues:
+    """Sorts a bias-corrected T1w on the grid into three classes by k-means. Where it is not `shown`, the template's.
 
     The darkest is CSF or vessel. White matter is the class that is brighter where the template has white
     matter, which in the first months of life is the middle one.
     """
+    usual, brain = template(), template().brain & shown
     values = t1w[brain]
     centres = np.quantile(values, [0.05, 0.45, 0.85])
     for _ in range(20):
         nearest = np.digitize(values, (centres[:-1] + centres[1:]) / 2)
         centres = np.bincount(nearest, values, 3) / np.maximum(np.bincount(nearest, minlength=3), 1)
     csf, middle, bright = (grid.unmask(np.interp(values, centres, row), brain) for row in np.eye(3))
-    deep = template().white > 0.9
-    return Tissues(middle, bright, csf) if bright[deep].sum() >= middle[deep].sum() else Tissues(bright, middle, csf)
+    deep = usual.white > 0.9
+    grey, white = (middle, bright) if bright[deep].sum() >= middle[deep].sum() else (bright, middle)
+    unseen = usual.brain & ~shown
+    return Tissues(grey + unseen * usual.grey, white + unseen * usual.white, csf + unseen * usual.csf)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
@@ -12,11 +13,18 @@ from bids_epiloc.anatomy.template import template
 
 
 def move(affine: np.ndarray, xyz: np.ndarray) -> np.ndarray:
+    """Applies a 4 by 4 matrix to (..., 3) positions."""
     return xyz @ affine[:3, :3].T + affine[:3, 3]
 
 
 def grid_points() -> np.ndarray:
+    """The position of every voxel of the analysis grid."""
     return grid.world(np.arange(np.prod(grid.SHAPE)))
+
+
+def corners(shape: tuple[int, ...], affine: np.ndarray) -> np.ndarray:
+    """The positions of an image's eight corner voxels."""
+    return move(affine, np.array(list(product(*((0, size - 1) for size in shape[:3])))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +40,18 @@ class Volume:
         return move(np.linalg.inv(self.affine), xyz)
 
     def at(self, xyz: np.ndarray) -> np.ndarray:
-        """Linear interpolation. Beyond the image, its outermost voxels go on."""
+        """Interpolates linearly at (n, 3) positions. Beyond the image, its outermost voxels go on."""
         return ndimage.map_coordinates(self.data, self.indices(xyz).T, order=1, mode="nearest")
+
+    def is_on(self, shape: tuple[int, ...], affine: np.ndarray) -> bool:
+        """Whether this image has the voxels of another, in any storage order."""
+        own, other = corners(self.data.shape, self.affine), corners(shape, affine)
+        same_count = self.data.size == np.prod(shape[:3])
+        return bool(same_count and all(np.abs(other - corner).max(axis=1).min() < 0.05 for corner in own))
+
+    def mirrored(self) -> "Volume":
+        """The same voxels, with left and right swapped."""
+        return Volume(self.data, np.diag([-1.0, 1, 1, 1]) @ self.affine)
 
     def blurred(self, fwhm_mm: float) -> "Volume":
         sigma = fwhm_mm / grid.FWHM_PER_SIGMA / self.voxel_mm
@@ -49,6 +67,10 @@ class Warp:
     @classmethod
     def of_affine(cls, affine: np.ndarray) -> "Warp":
         return cls(move(affine, grid_points()))
+
+    def then(self, matrix: np.ndarray) -> "Warp":
+        """This warp, followed by an affine mapping."""
+        return Warp(move(matrix, self.positions))
 
     @cached_property
     def affine(self) -> np.ndarray:
@@ -66,7 +88,7 @@ class Warp:
         return move(self.affine, xyz) + np.column_stack([bend.at(xyz) for bend in self._bends])
 
     def inverse(self, targets: np.ndarray) -> np.ndarray:
-        """Template positions for positions in the other space, by damped fixed-point steps."""
+        """Finds the template positions for positions in the other space, by damped fixed-point steps."""
         back = np.linalg.inv(self.affine)
         xyz = move(back, targets)
         for _ in range(12):
@@ -74,9 +96,15 @@ class Warp:
         return xyz
 
     def pull(self, volume: Volume) -> np.ndarray:
-        """An image of the other space, on the analysis grid."""
+        """Resamples an image of the other space onto the analysis grid."""
         matrix = resampling_matrix(self.positions, volume.data.shape, volume.affine)
         return (matrix @ volume.data.astype(np.float32).ravel(order="F")).reshape(grid.SHAPE)
+
+
+def _upsampling(fine: int, coarse: int, step: int) -> np.ndarray:
+    """The (fine, coarse) weights that interpolate linearly between every `step`-th point of a line."""
+    distances = np.abs(np.arange(fine)[:, None] / step - np.arange(coarse))
+    return np.maximum(1 - distances, 0).astype(np.float32)
 
 
 class Projection:
@@ -86,21 +114,20 @@ class Projection:
         self.shape, self.affine = target.data.shape, target.affine
         reach = target.indices(warp.positions[template().field.ravel()])
         low = np.floor(reach.min(axis=0)).astype(int).clip(0, np.array(self.shape) - 1)
-        size = np.maximum(np.minimum(np.ceil(reach.max(axis=0)).astype(int) + 1, self.shape) - low, 1)
+        high = np.minimum(np.ceil(reach.max(axis=0)).astype(int) + 1, self.shape)
+        size = np.maximum(high - low, 1)
         self.box = tuple(slice(start, start + length) for start, length in zip(low, size, strict=True))
         # The inverse is smooth, so it is solved on a coarse lattice and interpolated.
         step = np.maximum(np.rint(4 / target.voxel_mm), 1).astype(int)
         lattice = np.moveaxis(np.indices(size // step + 2), 0, -1)
         solved = warp.inverse(move(self.affine, lattice.reshape(-1, 3) * step + low))
-        coarse = ((solved - grid.ORIGIN_MM) / grid.VOXEL_MM).T.reshape(3, *lattice.shape[:3]).astype(np.float32)
-        x, y, z = (
-            np.maximum(1 - np.abs(np.arange(n)[:, None] / s - np.arange(m)), 0).astype(np.float32)
-            for n, s, m in zip(size, step, lattice.shape, strict=False)
-        )
+        on_grid = (solved - grid.ORIGIN_MM) / grid.VOXEL_MM
+        coarse = on_grid.T.reshape(3, *lattice.shape[:3]).astype(np.float32)
+        x, y, z = map(_upsampling, size, lattice.shape[:3], step)
         self.indices = np.einsum("ai,bj,ck,nijk->nabc", x, y, z, coarse, optimize=True)
 
     def __call__(self, volume: np.ndarray) -> np.ndarray:
-        """Whole numbers are labels, and take the nearest voxel's value. Others are interpolated."""
+        """Carries one volume: labels, which are whole numbers, by the nearest voxel, and others by interpolation."""
         result = np.zeros(self.shape, volume.dtype)
         result[self.box] = ndimage.map_coordinates(volume, self.indices, order=int(volume.dtype.kind == "f"))
         return result

@@ -1,9 +1,9 @@
-"""The files that go with a run: its echoes, mask and confounds, and the participant's anatomy."""
+"""The files that go with a run: its echoes, mask and confounds."""
 
 from pathlib import Path
 
-from bids_epiloc.inputs.dataset import AnatomyFiles, Dataset, RunFiles
-from bids_epiloc.inputs.names import BidsName, is_adult_mni, is_child_template
+from bids_epiloc.inputs.dataset import Dataset, RunFiles
+from bids_epiloc.inputs.names import BidsName, is_child_template
 
 Listing = list[tuple[BidsName, Path]]
 
@@ -45,55 +45,3 @@ def run_files(dataset: Dataset, copies: Listing, listing: Listing) -> RunFiles:
         confounds=min(confounds)[1] if confounds else None,
         child_space=next((other.space for other, _ in copies if is_child_template(other.space)), None),
     )
-
-
-def _lesion(dataset: Dataset, participant: str, sessions: list[str | None]) -> tuple[Path | None, str | None]:
-    for session in sessions:
-        for root in dataset.roots:
-            folder = root / f"sub-{participant}" / (f"ses-{session}" if session else "") / "anat"
-            named = [(BidsName.parse(path.name), path) for path in sorted(folder.glob("sub-*_label-lesion_*"))]
-            masks = [(name, path) for name, path in named if name and name.is_image]
-            if masks:
-                name, path = min(masks, key=lambda mask: not is_adult_mni(mask[0].space))
-                return path, None if name.space in ("T1w", "anat", "orig") else name.space
-    return None, None
-
-
-def anatomy_files(dataset: Dataset, participant: str, session: str | None, listing: Listing) -> AnatomyFiles:
-    """From the same session, else the participant's own folder, else the only other session."""
-    anat = [(name, path) for name, path in listing if path.parent.name == "anat"]
-    t1ws = [
-        (name, path)
-        for name, path in anat
-        if name.suffix == "T1w" and name.is_image and name.space in (None, "T1w")
-        if name.get("part") in (None, "mag")
-    ]
-    held = {name.get("ses") for name, _ in t1ws}
-    source = next((option for option in (session, None, *held) if option in held), session)
-    notes = []
-    if source not in (session, None) and len(held) > 1:
-        source, notes = session, ["No T1w was used: this session has none, and several others have one."]
-    elif source != session:
-        notes = [f"The T1w is from session {source}." if source else "The T1w is shared by all sessions."]
-    own = [(name, path) for name, path in anat if name.get("ses") == source]
-    t1ws = [(name, path) for name, path in t1ws if name.get("ses") == source]
-    chosen = min(t1ws, key=lambda t1w: (t1w[0].get("desc") != "preproc", len(t1w[0].entities)), default=None)
-    masks = [
-        path
-        for name, path in own
-        if (name.suffix, name.get("desc"), name.space) == ("mask", "brain", None) and name.is_image
-        if chosen and name.acquisition == chosen[0].acquisition
-    ]
-    transforms = {
-        "+".join(filter(None, [name.get("to"), name.get("cohort")])): path
-        for name, path in own
-        if (name.suffix, name.extension, name.get("from")) == ("xfm", ".h5", "T1w")
-    }
-    maps = {
-        name.get("label"): path
-        for name, path in own
-        if name.suffix == "probseg" and name.is_image and is_adult_mni(name.space)
-    }
-    tissues = tuple(maps[label] for label in ("GM", "WM", "CSF")) if maps.keys() >= {"GM", "WM", "CSF"} else ()
-    lesion = _lesion(dataset, participant, [session, None, source])
-    return AnatomyFiles(chosen and chosen[1], next(iter(masks), None), transforms, tissues, *lesion, tuple(notes))

@@ -103,14 +103,47 @@ class RunFiles:
 
 
 @dataclass(frozen=True)
-class AnatomyFiles:
-    t1w: Path | None = None
+class T1wFiles:
+    image: Path
     brain_mask: Path | None = None
-    transforms: dict[str, Path] = field(default_factory=dict)  # fMRIPrep's, from T1w to each space
+    transforms: dict[str, Path] = field(default_factory=dict)  # fMRIPrep's, from this T1w to each space
+
+
+@dataclass(frozen=True)
+class Original:
+    """A T1w that a mask may have been drawn on. At least one of its two files is there."""
+
+    session: str | None
+    image: Path | None
+    to_merged: Path | None = None  # fMRIPrep's from-orig_to-T1w
+
+
+@dataclass(frozen=True)
+class MaskFile:
+    path: Path
+    is_resection: bool  # else it marks tissue
+    space: str | None  # a template's, or None for the participant's own
+    originals: tuple[Original, ...] = ()  # that it may have been drawn on; with none, it was the T1w in use
+    names_its_t1w: bool = False  # its session, its other entities or its space leave only those
+
+
+@dataclass(frozen=True)
+class AnatomyFiles:
+    t1ws: tuple[T1wFiles, ...] = ()  # of which the best is used
     tissues: tuple[Path, ...] = ()  # grey, white and CSF in an adult MNI space
-    lesion: Path | None = None
-    lesion_space: str | None = None  # None: the T1w's
+    masks: tuple[MaskFile, ...] = ()
+    originals: tuple[Original, ...] = ()  # those that fMRIPrep merged into its T1w
     notes: tuple[str, ...] = ()
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every file that the anatomy may be made from."""
+        paths: list[Path | None] = [*self.tissues, *(mask.path for mask in self.masks)]
+        for t1w in self.t1ws:
+            paths += [t1w.image, t1w.brain_mask, *t1w.transforms.values()]
+        for original in (*self.originals, *(original for mask in self.masks for original in mask.originals)):
+            paths += [original.image, original.to_merged]
+        return list(dict.fromkeys(filter(None, paths)))
 
 
 @dataclass(frozen=True)

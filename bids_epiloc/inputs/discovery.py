@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bids_epiloc.errors import NoMatchError
-from bids_epiloc.inputs.companions import Listing, anatomy_files, run_files
+from bids_epiloc.inputs.anatomy_files import anatomy_files
+from bids_epiloc.inputs.companions import Listing, run_files
 from bids_epiloc.inputs.dataset import Dataset, RunFiles, Session
 from bids_epiloc.inputs.misnamed import advice_for_run, as_label, fault_of_run, looks_like_run, misnamed_participants
 from bids_epiloc.inputs.names import BidsName, entities_of, is_adult_mni, is_child_template

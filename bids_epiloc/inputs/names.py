@@ -5,6 +5,21 @@ from dataclasses import dataclass
 
 OUR_SPACE = "MNI152NLin2009aSym"  # of the embedded template
 CHILD_SPACES = ("MNIPediatricAsym", "MNIInfant")
+T1W_SPACES = ("T1w", "anat")  # aligned with the participant's T1w
+_SCANNER_SPACES = (
+    None,
+    "orig",
+    "native",
+    "scanner",
+    "boldref",
+    "bold",
+    "sbref",
+    "func",
+    "run",
+    "session",
+    "individual",
+)
+_OTHER_CHILD_SPACE = re.compile(r"infant|neonat|baby|fetal|dhcp|pa?ediatric|nihpd|child", re.IGNORECASE)
 # These tell copies and derivatives of one acquisition apart.
 _NOT_ACQUISITION = ("echo", "part", "space", "cohort", "res", "den", "label", "desc")
 _RECONSTRUCTION = ("rec", "proc")
@@ -12,7 +27,7 @@ _NAME = re.compile(r"((?:[a-zA-Z]+-[a-zA-Z0-9+]+_)*)([a-zA-Z0-9]+)((?:\.[a-zA-Z0
 
 
 def comparable(key: str, value: str) -> str:
-    """Indices are numbers, so run-01 is run-1. Labels are text, so ses-01 is not ses-1."""
+    """Spells an entity's value for comparison. Indices are numbers, so run-01 is run-1; ses-01 is not ses-1."""
     return str(int(value)) if key in ("run", "echo", "res") and value.isdigit() else value
 
 
@@ -22,6 +37,15 @@ def is_adult_mni(space: str | None) -> bool:
 
 def is_child_template(space: str | None) -> bool:
     return space is not None and space.partition("+")[0] in CHILD_SPACES
+
+
+def is_own_space(space: str | None) -> bool:
+    """Whether a space keeps the shape of the participant's head. Any that is not known to do so is a template's."""
+    return space in T1W_SPACES or (space and space.lower()) in _SCANNER_SPACES
+
+
+def is_unknown_child_template(space: str | None) -> bool:
+    return bool(space and _OTHER_CHILD_SPACE.search(space)) and not is_child_template(space)
 
 
 def session_stem(participant: str, session: str | None) -> str:
@@ -52,7 +76,7 @@ class BidsName:
 
     @property
     def space(self) -> str | None:
-        """With the cohort, in the one spelling that validates: MNIInfant+2."""
+        """The space with its cohort, in the one spelling that validates: MNIInfant+2."""
         space, cohort = self.get("space"), self.get("cohort")
         return f"{space}+{cohort}" if space and cohort else space
 
@@ -63,14 +87,14 @@ class BidsName:
 
     @property
     def acquisition(self) -> frozenset[tuple[str, str]]:
-        """Equal for a run, its mask and its confounds. An absent entity matches only an absent one."""
+        """The entities that a run shares with its mask and its confounds. An absent one matches only an absent one."""
         return frozenset((key, comparable(key, value)) for key, value in entities_of(self.stem).items())
 
     @property
     def recording(self) -> frozenset[tuple[str, str]]:
-        """Equal, too, for two reconstructions of the same minutes in the scanner."""
+        """The entities that two reconstructions of the same minutes in the scanner share."""
         return frozenset(pair for pair in self.acquisition if pair[0] not in _RECONSTRUCTION)
 
     def applies_to(self, other: "BidsName") -> bool:
-        """The inheritance principle: a sidecar applies to files that have its suffix and all its entities."""
+        """Whether a file inherits this sidecar: it does if it has the same suffix and all of the sidecar's entities."""
         return self.suffix == other.suffix and all(self.get(key) == other.get(key) for key in self.entities)

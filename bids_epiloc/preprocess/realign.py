@@ -10,10 +10,11 @@ FWHM_MM = 5.0  # ours, like those below
 POINTS = 7000
 TOLERANCE_MM = 0.01
 MAX_STEPS = 25
+MIN_LIKENESS = 0.7  # the correlation of a realigned volume with the reference, at the points
 
 
 def rigid_matrix(parameters: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """Translations in mm, then a rotation vector in radians about the centre."""
+    """Builds the matrix of three translations in mm and a rotation vector in radians about the centre."""
     matrix = np.eye(4)
     matrix[:3, :3] = Rotation.from_rotvec(parameters[3:6]).as_matrix()
     matrix[:3, 3] = centre + parameters[:3] - matrix[:3, :3] @ centre
@@ -21,11 +22,12 @@ def rigid_matrix(parameters: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 
 def rigid_parameters(matrix: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The inverse of `rigid_matrix`."""
     return np.concatenate([move(matrix, centre) - centre, Rotation.from_matrix(matrix[:3, :3]).as_rotvec()])
 
 
 class Realigner:
-    """The reference's gradients are computed once, at the points that say most about motion."""
+    """Finds the motion of volumes from one reference, at the points of it that say most about motion."""
 
     def __init__(self, reference: Volume) -> None:
         self.affine, smooth = reference.affine, reference.blurred(FWHM_MM).data
@@ -42,8 +44,8 @@ class Realigner:
         turning = np.cross(self.xyz - self.centre, slopes[chosen])
         self.design = np.column_stack([slopes[chosen], turning, self.values])  # the last is the brightness
 
-    def __call__(self, data: np.ndarray, start: np.ndarray) -> np.ndarray:
-        """The matrix that takes positions in the reference to the same tissue in this volume."""
+    def __call__(self, data: np.ndarray, start: np.ndarray) -> np.ndarray | None:
+        """Finds the matrix from positions in the reference to the same tissue in a volume; None if it shows no such."""
         volume = Volume(data, self.affine).blurred(FWHM_MM)
         spline = ndimage.spline_filter(volume.data, output=np.float32, mode="mirror")
         matrix, last = start, np.subtract(data.shape, 1)
@@ -51,10 +53,13 @@ class Realigner:
             ijk = volume.indices(move(matrix, self.xyz))
             weights = (np.minimum(ijk, last - ijk).min(axis=1) - 0.5).clip(0, 1)
             values = ndimage.map_coordinates(spline, ijk.T, prefilter=False, mode="mirror")
-            gain = (weights * self.values).sum() / max((weights * values).sum(), 1e-9)
+            if weights @ values <= 0 or not np.ptp(values[weights > 0]):
+                return None
+            gain = (weights @ self.values) / (weights @ values)
             weighted = self.design.T * weights
             step = np.linalg.lstsq(weighted @ self.design, weighted @ (self.values - gain * values))[0]
             matrix = matrix @ rigid_matrix(step, self.centre)
             if np.linalg.norm(step[:3]) + 50 * np.linalg.norm(step[3:6]) < 5 * TOLERANCE_MM:
                 break
-        return matrix
+        likeness = np.corrcoef(values[weights > 0], self.values[weights > 0])[0, 1]
+        return matrix if likeness >= MIN_LIKENESS else None

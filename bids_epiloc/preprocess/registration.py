@@ -1,4 +1,4 @@
-"""Registration with greedy (Yushkevich et al. 2016), and a number that says whether it worked.
+"""Registration with greedy (Yushkevich et al. 2016).
 
 greedy always gets two images on the analysis grid: the target, and the head as it is aligned so far. It finds
 the rest, and the steps are composed here, so the run itself is interpolated only once.
@@ -16,12 +16,11 @@ from wurlitzer import pipes
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import t1_image, template
 from bids_epiloc.anatomy.warp import Volume, Warp, grid_points, move
+from bids_epiloc.preprocess.fit import MIN_FIT, MIN_MATCH, contrast_of, fit_of, match_of
 from bids_epiloc.preprocess.head import BRAIN_CENTRE_MM, Head, rough_alignment
 
 SCALES = (0.65, 0.75, 0.85, 0.95)  # of a head against the template, from an infant's to an adult's
-# Ours: between the fits of real heads and of the same heads turned about. A nonlinear fit flatters, so needs more.
-MIN_T1W_FIT, MIN_BOLD_FIT, MIN_RIGID_FIT = 0.72, 0.58, 0.3
-INTERIOR_MM = 9.0
+ADULT_CONTRAST = 1.25  # ours: against fluid, white matter is at least this much brighter than grey once myelinated
 BIAS_FWHM_MM = 75.0  # a narrower field would flatten a cavity out of sight
 _FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])  # greedy's matrices take the image's coordinates to be LPS
 
@@ -29,16 +28,26 @@ _FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])  # greedy's matrices take the image's co
 @dataclass(frozen=True, eq=False)
 class Registration:
     warp: Warp
-    fit: float  # the correlation of the registered image's detail with the target's
-    needed: float
+    fit: float  # `fit_of` for a registration to a template, and `match_of` for that of a run to its T1w
+    needed: float = MIN_FIT
 
     @property
     def good(self) -> bool:
         return self.fit >= self.needed
 
+    @property
+    def shortfall(self) -> str:
+        return f"at {self.fit:.3g}, and {self.needed} is needed"
+
 
 def t1w_target() -> np.ndarray:
     return Warp(grid_points()).pull(Volume(*t1_image()))
+
+
+def infant_target() -> np.ndarray:
+    """The template as a T1w would show it before myelination, when white matter is darker than grey."""
+    anatomy = template()
+    return anatomy.grey + 0.8 * anatomy.white + 0.35 * anatomy.csf
 
 
 def bold_target() -> np.ndarray:
@@ -53,6 +62,8 @@ def _around(brain: np.ndarray) -> np.ndarray:
 
 
 def _greedy(options: str, fixed: np.ndarray, mask: np.ndarray, head: Head, xyz: np.ndarray) -> object:
+    """Runs greedy on the target and on the head as sampled at `xyz`, and returns its matrix or field."""
+
     def image(values: np.ndarray) -> sitk.Image:
         made = sitk.GetImageFromArray(np.ascontiguousarray(values.reshape(grid.SHAPE).T, dtype=np.float32))
         made.SetSpacing([grid.VOXEL_MM] * 3)
@@ -72,32 +83,13 @@ def _greedy(options: str, fixed: np.ndarray, mask: np.ndarray, head: Head, xyz: 
 
 
 def _refine(options: str, fixed: np.ndarray, mask: np.ndarray, head: Head, matrix: np.ndarray) -> np.ndarray:
+    """Improves a matrix from the grid to the head."""
     found = _greedy(f"-a -ia-identity {options}", fixed, mask, head, move(matrix, grid_points()))
     return matrix @ _FLIP @ np.asarray(found) @ _FLIP
 
 
-def fit_of(head: Head, warp: Warp, target: np.ndarray) -> float:
-    """The lower of two correlations of structure from 6 to 25 mm in size: with the outline, and deep inside.
-
-    Any blob can be made to fit the outline. Inside, the sign is ignored, since infants' contrast is reversed.
-    """
-    brain = ndimage.binary_fill_holes(target > 0.1 * target.max())
-    shown = head.shows(warp.positions, 3).reshape(grid.SHAPE)
-    image = head.image.at(warp.positions).reshape(grid.SHAPE)
-
-    def correlation(mask: np.ndarray) -> float:
-        sizes = [(mm, grid.blur(mask.astype(np.float32), mm)[mask]) for mm in (6, 25)]
-        a, b = (np.subtract(*[grid.blur(v * mask, mm)[mask] / w for mm, w in sizes]) for v in (image, target))
-        return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-9))
-
-    if np.sum(shown & brain) < 0.2 * brain.sum():
-        return 0.0
-    interior = abs(correlation(shown & (grid.depth_mm(brain) > INTERIOR_MM)))
-    return round(min(correlation(shown & _around(brain)), interior), 3)
-
-
-def to_template(head: Head, target: np.ndarray, stiffness_mm: float, needed: float) -> Registration:
-    """Affine, then nonlinear. `target` is a skull-stripped image on the grid, with the head's contrast."""
+def to_template(head: Head, target: np.ndarray, stiffness_mm: float) -> Registration:
+    """Registers a head affinely, then nonlinearly, to a skull-stripped image on the grid that has its contrast."""
     mask = _around(ndimage.binary_fill_holes(target > 0.1 * target.max()))
     matrix = rough_alignment(head, target, mask, SCALES)
     matrix = _refine("-dof 12 -m WNCC 3x3x3 -n 40x15", target, mask, head, matrix)
@@ -105,35 +97,50 @@ def to_template(head: Head, target: np.ndarray, stiffness_mm: float, needed: flo
     field = _greedy(options, target, mask, head, move(matrix, grid_points()))
     shifts = sitk.GetArrayFromImage(field).transpose(2, 1, 0, 3).reshape(-1, 3)
     warp = Warp(move(matrix, grid_points() + shifts))
-    return Registration(warp, fit_of(head, warp, target), needed)
+    return Registration(warp, fit_of(head, warp, target))
 
 
 def t1w_to_template(head: Head, target: np.ndarray | None = None) -> Registration:
-    return to_template(head, t1w_target() if target is None else target, stiffness_mm=6, needed=MIN_T1W_FIT)
+    """Registers a T1w to `target`, or else to the adult template in an adult's or an infant's contrast, as it needs."""
+    if target is not None:
+        return to_template(head, target, stiffness_mm=6)
+    adult = to_template(head, t1w_target(), stiffness_mm=6)
+    contrast = contrast_of(head, adult.warp)
+    if adult.good and contrast.white > ADULT_CONTRAST * contrast.grey:
+        return adult
+    infant = to_template(head, infant_target(), stiffness_mm=6)
+    return infant if infant.good and infant.fit > 0.9 * adult.fit else adult
 
 
 def bold_to_template(head: Head) -> Registration:
-    return to_template(head, bold_target(), stiffness_mm=10, needed=MIN_BOLD_FIT)
+    return to_template(head, bold_target(), stiffness_mm=10)
 
 
-def bold_to_t1w(bold: Head, t1w: Head, warp: Warp, aligned: bool) -> Registration:
-    """Rigid, unless the run is `aligned` with the T1w already. `warp` leads from the grid to the T1w."""
+def _upright(warp: Warp) -> np.ndarray:
+    """The rigid part of a warp: it sets the other image upright on the grid, at its true size."""
+    left, _, right = np.linalg.svd(warp.affine[:3, :3])
+    frame = np.eye(4)
+    frame[:3, :3] = left @ right
+    frame[:3, 3] = move(warp.affine, BRAIN_CENTRE_MM) - frame[:3, :3] @ BRAIN_CENTRE_MM
+    return frame
+
+
+def bold_to_t1w(bold: Head, t1w: Head, to_t1w: Warp, aligned: bool) -> Registration:
+    """Registers a run rigidly to its T1w, unless it is `aligned` already. The result leads from the grid to the run."""
+    to_bold = to_t1w
     if not aligned:
-        left, _, right = np.linalg.svd(warp.affine[:3, :3])
-        frame = np.eye(4)  # the T1w, upright on the grid at its true size
-        frame[:3, :3] = left @ right
-        frame[:3, 3] = move(warp.affine, BRAIN_CENTRE_MM) - frame[:3, :3] @ BRAIN_CENTRE_MM
+        frame = _upright(to_t1w)
         points = move(frame, grid_points())
-        expected = grid.sample(bold_target(), warp.inverse(points)).reshape(grid.SHAPE)
-        brain = ndimage.binary_fill_holes(expected > 0.3)
-        matrix = rough_alignment(bold, expected, _around(brain), (1.0,))
-        matrix = _refine("-dof 6 -m WNCC 3x3x3 -n 30x10", expected, _around(brain), bold, matrix)
-        matrix = _refine("-dof 6 -m NMI -n 20", t1w.image.at(points), _around(brain), bold, matrix)
-        warp = Warp(move(matrix @ np.linalg.inv(frame), warp.positions))
-    return Registration(warp, fit_of(bold, warp, bold_target()), MIN_RIGID_FIT)
+        expected = grid.sample(bold_target(), to_t1w.inverse(points)).reshape(grid.SHAPE)
+        mask = _around(ndimage.binary_fill_holes(expected > 0.3))
+        matrix = rough_alignment(bold, expected, mask, (1.0,))
+        matrix = _refine("-dof 6 -m WNCC 3x3x3 -n 30x10", expected, mask, bold, matrix)
+        matrix = _refine("-dof 6 -m NMI -n 20", t1w.image.at(points), mask, bold, matrix)
+        to_bold = to_t1w.then(matrix @ np.linalg.inv(frame))
+    return Registration(to_bold, match_of(bold, to_bold, t1w, to_t1w), MIN_MATCH)
 
 
 def bias_field(image: np.ndarray, target: np.ndarray, brain: np.ndarray) -> np.ndarray:
-    """On the grid: the smooth factor by which a registered image is brighter than the template."""
+    """Finds the smooth factor by which an image on the grid is brighter than the template."""
     ratio = (grid.blur(image * brain, BIAS_FWHM_MM) + 1e-9) / (grid.blur(target * brain, BIAS_FWHM_MM) + 1e-9)
     return (ratio / np.median(ratio[brain])).clip(0.1, 10).astype(np.float32)

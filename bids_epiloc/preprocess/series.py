@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, repeat
+from dataclasses import dataclass
+from itertools import chain, islice, pairwise, repeat
 
 import numpy as np
 from scipy import ndimage
@@ -14,77 +15,145 @@ from bids_epiloc.preprocess.realign import Realigner, rigid_parameters
 LEADING_VOLUMES = 30  # the reference and the echoes' weights come from these
 REFERENCE_VOLUMES = 7
 LOBES = 3  # of the windowed sinc
+MIN_JUMP = 0.03  # ours, like the next: volumes are alike if they differ by less than this share of their brightness
+JUMP_OVER_USUAL = 4.0  # or by less than this many times the run's usual change
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    image: Volume
+    non_steady: int  # leading volumes
+    jump: float  # two volumes whose `_difference` is greater do not show the same thing
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled:
+    data: np.ndarray  # (volumes, positions); NaN where a position is out of view in over a tenth of the volumes
+    motion: np.ndarray  # (volumes, 6)
+    followed: np.ndarray  # for each volume, whether the head was found in it
 
 
 def echo_weights(means: Sequence[np.ndarray], echo_times_s: Sequence[float]) -> np.ndarray:
-    """Each echo's share in each voxel: TE times the mean signal, which is TE exp(-TE / T2*) (Posse 1999)."""
+    """Weighs each echo in each voxel by TE times the mean signal, which is TE exp(-TE / T2*) (Posse 1999)."""
     weights = np.array([time * mean.clip(0) + 1e-12 for time, mean in zip(echo_times_s, means, strict=True)])
     return (weights / weights.sum(axis=0)).astype(np.float32)
 
 
-def shift_slices(volumes: Iterable[np.ndarray], times_s: np.ndarray, tr_s: float) -> Iterator[np.ndarray]:
-    """Each slice at the middle of the volume's acquisition, by windowed sinc. The run's ends are repeated."""
+def _sketch(volume: np.ndarray) -> np.ndarray:
+    """Sums blocks of 4 by 4 voxels, which keeps stripes and shifts but little of the thermal noise."""
+    x, y = np.array(volume.shape[:2]) // 4
+    return volume[: 4 * x, : 4 * y].reshape(x, 4, y, 4, -1).sum(axis=1, dtype=np.float64).sum(axis=2)
+
+
+def _difference(first: np.ndarray, second: np.ndarray) -> float:
+    """The distance between two sketches, as a share of the brighter one."""
+    brighter = np.max([np.linalg.norm(first), np.linalg.norm(second), 1e-20])
+    return float(np.linalg.norm(first - second) / brighter)
+
+
+def shift_slices(
+    volumes: Iterable[np.ndarray], times_s: np.ndarray, tr_s: float, jump: float = np.inf
+) -> Iterator[np.ndarray]:
+    """Moves each slice to the middle of its volume's acquisition, by windowed sinc. The run's ends are repeated.
+
+    A volume stands in for any neighbour that differs from it by over `jump`. So a spoilt one neither leaks nor heals.
+    """
     offsets = ((times_s.min() + times_s.max()) / 2 - times_s) / tr_s
     lags = np.array([offsets - k for k in range(-LOBES, LOBES + 1)])
     taps = np.sinc(lags) * np.cos(np.pi * lags / len(lags)) ** 2
     taps = (taps / taps.sum(axis=0)).astype(np.float32)
-    window: deque[np.ndarray] = deque(maxlen=len(taps))
+    window: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=len(taps))
 
-    def padded() -> Iterator[np.ndarray]:
+    def padded() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for index, volume in enumerate(volumes):
-            yield from repeat(volume, 1 if index else LOBES + 1)
-        yield from repeat(volume, LOBES)
+            sketched = (volume, _sketch(volume))
+            yield from repeat(sketched, 1 if index else LOBES + 1)
+        yield from repeat(sketched, LOBES)
 
-    for volume in padded():
-        window.append(volume)
+    for sketched in padded():
+        window.append(sketched)
         if len(window) == len(taps):
-            yield np.asarray(sum(tap * part for tap, part in zip(taps, window, strict=True)))
+            centre, own = window[LOBES]
+            parts = [volume if _difference(sketch, own) <= jump else centre for volume, sketch in window]
+            yield np.asarray(sum(tap * part for tap, part in zip(taps, parts, strict=True)))
 
 
 def resample(volume: Volume, xyz: np.ndarray) -> np.ndarray:
-    """Cubic splines, after averaging fine voxels to about 3 mm so that none of their signal is skipped."""
+    """Interpolates by cubic splines, after averaging fine voxels to about 3 mm so that no signal is skipped."""
     sigma = np.sqrt(np.maximum((3 / volume.voxel_mm) ** 2 - 1.2, 0) / 12)
     data = ndimage.gaussian_filter(volume.data, sigma, mode="nearest")
     spline = ndimage.spline_filter(data, output=np.float32, mode="mirror")
     return ndimage.map_coordinates(spline, volume.indices(xyz).T, prefilter=False, mode="mirror")
 
 
-def make_reference(volumes: Iterable[np.ndarray], affine: np.ndarray) -> tuple[Volume, int]:
-    """The mean of a few steady volumes, realigned, and how many leading ones were not steady."""
+def _shows_something(volume: np.ndarray) -> bool:
+    """Whether neighbouring voxels resemble each other, as they do in a head and not in a blank or in noise."""
+    centred = volume.astype(np.float64) - volume.mean()
+    return bool(np.ptp(volume) and np.sum(centred[1:] * centred[:-1]) > 0.5 * np.sum(centred**2))
+
+
+def sound_volumes(volumes: Iterable[np.ndarray]) -> tuple[list[np.ndarray], float]:
+    """Picks those of the early volumes that show the head as most do. Returns them, and the run's `jump`."""
+    early = list(islice(filter(_shows_something, volumes), LEADING_VOLUMES))
+    if len(early) < 3:
+        return early, MIN_JUMP
+    sketches = [_sketch(volume) for volume in early]
+    usual_change = np.quantile([_difference(*pair) for pair in pairwise(sketches)], 0.4)
+    jump = max(MIN_JUMP, JUMP_OVER_USUAL * float(usual_change))
+    typical = np.median(sketches, axis=0)
+    distances = [_difference(sketch, typical) for sketch in sketches]
+    limit = max(jump, np.median(distances))
+    return [volume for volume, distance in zip(early, distances, strict=True) if distance <= limit], jump
+
+
+def make_reference(volumes: Iterable[np.ndarray], affine: np.ndarray) -> Reference | None:
+    """Takes the median of a few sound and steady volumes, realigned. None if no volume shows anything."""
+    volumes = iter(volumes)
     leading = list(islice(volumes, LEADING_VOLUMES))
-    skipped = count_non_steady(np.array([volume.ravel()[::7] for volume in leading]))
-    steady = leading[skipped:][3 if len(leading) > 15 else 0 :][:REFERENCE_VOLUMES]
-    first = Volume(np.median(steady, axis=0), affine)
+    non_steady = count_non_steady(np.array([volume.ravel()[::7] for volume in leading]))
+    sound, jump = sound_volumes(chain(leading[non_steady:], volumes))
+    if not sound:
+        return None
+    settling = 3 if len(sound) > 15 else 0
+    chosen = sound[settling : settling + REFERENCE_VOLUMES]
+    first = Volume(np.median(chosen, axis=0), affine)
     realign, xyz = Realigner(first), move(affine, np.indices(first.data.shape).reshape(3, -1).T)
-    moved = [Volume(data, affine).at(move(realign(data, np.eye(4)), xyz)) for data in steady]
-    return Volume(np.median(moved, axis=0).reshape(first.data.shape), affine), skipped
+    moved = []
+    for data in chosen:
+        matrix = realign(data, np.eye(4))
+        moved.append(Volume(data, affine).at(xyz if matrix is None else move(matrix, xyz)))
+    return Reference(Volume(np.median(moved, axis=0).reshape(first.data.shape), affine), non_steady, jump)
 
 
 def to_positions(
     volumes: Iterable[np.ndarray],
     count: int,
-    reference: Volume,
+    reference: Reference,
     xyz: np.ndarray,
     realign: bool,
     timing: tuple[np.ndarray, float] | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """(volumes, positions) of the run at positions in the reference, and its (volumes, 6) motion.
+) -> Resampled:
+    """Samples every volume at positions in the reference. `timing` is the slices' times and the TR.
 
-    Motion is estimated before the slices are shifted, as fMRIPrep does. A position that is outside the field
-    of view in over a tenth of the volumes is NaN.
+    Motion is estimated before the slices are shifted, as fMRIPrep does. A volume in which the head is not found
+    keeps the position of the one before, and stays as spoilt as it came.
     """
-    realigner, matrices = Realigner(reference), [np.eye(4)]
+    image = reference.image
+    realigner, matrices, followed = Realigner(image), [np.eye(4)], []
 
     def estimated() -> Iterator[np.ndarray]:
         for volume in volumes:
-            matrices.append(realigner(volume, matrices[-1]) if realign else matrices[0])
+            matrix = realigner(volume, matrices[-1]) if realign else None
+            followed.append(matrix is not None if realign else _shows_something(volume))
+            matrices.append(matrices[-1] if matrix is None else matrix)
             yield volume
 
     data, lost = np.empty((count, len(xyz)), np.float32), np.zeros(len(xyz))
-    for index, volume in enumerate(shift_slices(estimated(), *timing) if timing else estimated()):
+    for index, volume in enumerate(shift_slices(estimated(), *timing, reference.jump) if timing else estimated()):
         moved = move(matrices[index + 1], xyz)
-        data[index] = resample(Volume(volume, reference.affine), moved)
-        ijk = reference.indices(moved)
+        data[index] = resample(Volume(volume, image.affine), moved)
+        ijk = image.indices(moved)
         lost += np.any((ijk < -0.25) | (ijk > np.subtract(volume.shape, 0.75)), axis=1)
     data[:, lost > count / 10] = np.nan
-    return data, np.array([rigid_parameters(matrix, realigner.centre) for matrix in matrices[1:]])
+    motion = np.array([rigid_parameters(matrix, realigner.centre) for matrix in matrices[1:]])
+    return Resampled(data, motion, np.array(followed))

@@ -10,20 +10,14 @@ from bids_epiloc.analysis.verdict import RunRecord
 from bids_epiloc.anatomy.warp import Volume
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
 from bids_epiloc.derivatives.records import read_record
+from bids_epiloc.derivatives.transforms import RegistrationRecord
 from bids_epiloc.inputs.files import require
 from bids_epiloc.inputs.images import read_volume
 from bids_epiloc.inputs.names import OUR_SPACE
 from bids_epiloc.inputs.tables import read_written_table
-from bids_epiloc.records import Record
 from bids_epiloc.report import charts, pictures
 from bids_epiloc.report.pictures import data_uri
 from bids_epiloc.settings import Settings
-
-
-class RegistrationRecord(Record, frozen=True):
-    fit: float
-    fit_needed: float
-    origin: str
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,6 +33,7 @@ from bids_epiloc.methods.findings import OTHER, SOZ, UNKNOWN, places_of
 from bids_epiloc.preprocess.clean import clean
 from bids_epiloc.workflow.cohort import pair_up
 from bids_epiloc.workflow.reading import read_preprocessed
+from bids_epiloc.workflow.reference_masks import truth_for
 
 log = logging.getLogger(__name__)
 INSIDE_SHARE = 0.5  # ours: of a component's cluster, within 6 mm of the resection
@@ -128,8 +129,8 @@ def from_masks(output: Path, reference: list[Entry]) -> pd.DataFrame:
         for verdict, entry in pair_up(_verdicts(output), reference, Filters()).values():
             if not (verdict and entry and (entry.group == "control" or (entry.group == "patient" and entry.mask))):
                 continue
-            truth = entry.truth()
             for run in verdict.analysed_runs:
+                truth = truth_for(entry, output, run.name)
                 to_mask: Callable[[np.ndarray], np.ndarray] = np.asarray
                 if truth.mask_mm is not None and truth.mask_space == "T1w":
                     stem = session_stem(verdict.participant, entities_of(run.name).get("ses"))

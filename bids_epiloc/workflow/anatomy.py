@@ -1,7 +1,9 @@
-"""A session's own anatomy: its T1w, the mapping to it, its tissues and its lesion."""
+"""A session's own anatomy: its best T1w, the mapping to it, its tissues and its lesions."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,154 +11,158 @@ import numpy as np
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.resample import to_grid
 from bids_epiloc.anatomy.template import t1_image, template
-from bids_epiloc.anatomy.tissues import Tissues, template_tissues, tissues_of_t1w
-from bids_epiloc.anatomy.warp import Projection, Volume, Warp, grid_points, move
+from bids_epiloc.anatomy.tissues import Tissues, tissues_of_t1w
+from bids_epiloc.anatomy.warp import Projection, Warp, move
 from bids_epiloc.derivatives.images import as_image, stage_image, write_image
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
 from bids_epiloc.derivatives.staging import Stage
-from bids_epiloc.derivatives.transforms import displacement_field
-from bids_epiloc.errors import DataError, EpilocError
-from bids_epiloc.inputs.dataset import AnatomyFiles
-from bids_epiloc.inputs.images import read_volume
-from bids_epiloc.inputs.names import OUR_SPACE, is_adult_mni, is_child_template
-from bids_epiloc.inputs.templates import template_files
-from bids_epiloc.inputs.transforms import through_transform
+from bids_epiloc.derivatives.transforms import OriginalRecord, RegistrationRecord, displacement_field
+from bids_epiloc.errors import EpilocError, MissingInputError
+from bids_epiloc.inputs.dataset import AnatomyFiles, Dataset, Original, RunFiles
+from bids_epiloc.inputs.images import open_image, read_volume
+from bids_epiloc.inputs.names import OUR_SPACE, T1W_SPACES, is_own_space
+from bids_epiloc.inputs.transforms import read_matrix
 from bids_epiloc.preprocess import registration as reg
-from bids_epiloc.preprocess.head import Head, prepare
-
-MIN_GIVEN_FIT = 0.45  # ours: fMRIPrep's transform was not fitted to our template
-
-
-def _volume(path: Path) -> Volume:
-    volume = Volume(*read_volume(path))
-    if min(volume.data.shape) < 8 or not np.ptp(volume.data.clip(0)):
-        raise DataError(f"{path} holds no head: it is blank, or has under 8 slices. Convert it again.")
-    return volume
-
-
-def _stripped(volume: Volume, mask_path: Path | None) -> Volume:
-    if mask_path is None:
-        return volume
-    mask = Volume(*read_volume(mask_path))
-    if mask.data.shape != volume.data.shape or not np.allclose(mask.affine, volume.affine, atol=1e-3):
-        xyz = move(volume.affine, np.indices(volume.data.shape, np.float32).reshape(3, -1).T)
-        mask = Volume(mask.at(xyz).reshape(volume.data.shape), volume.affine)
-    return Volume(volume.data * (mask.data > 0.5), volume.affine)
-
-
-@lru_cache(maxsize=2)
-def child_template(files: tuple[Path, Path]) -> tuple[Volume, Warp]:
-    """A children's template, skull-stripped, and the mapping to it from the analysis grid."""
-    image = _stripped(_volume(files[0]), files[1])
-    return image, reg.t1w_to_template(prepare(image)).warp
+from bids_epiloc.workflow.lesion_masks import Mask, place_masks, read_mask
+from bids_epiloc.workflow.t1w import T1w, Witness, child_template, load_t1w, with_witnesses, without_folders
+from bids_epiloc.workflow.volumes import RunVolumes
 
 
 @dataclass(frozen=True, eq=False)
 class Anatomy:
     child: str | None = None  # the children's template in use, with its cohort
-    t1w: Volume | None = None
-    head: Head | None = None
-    registration: reg.Registration | None = None
-    method: str = ""  # where the registration came from
-    tissues: Tissues = field(default_factory=template_tissues)
-    lesion: np.ndarray | None = None  # on the grid
-    native_lesion: Volume | None = None
+    t1w: T1w | None = None  # the one in use
+    misfit: T1w | None = None  # with none in use, one that did not fit the template, for the report to show
+    tissues: Tissues | None = None  # the participant's own
+    lesion: np.ndarray | None = None  # on the grid: the masks of tissue, such as a dysplasia or a tumour
+    resection: np.ndarray | None = None  # on the grid: the masks of resections and cavities
+    originals: tuple[OriginalRecord, ...] = ()  # kept for masks that a reference table brings later
     notes: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()  # with any, no run of the session is used
 
     @property
     def warp(self) -> Warp | None:
-        """From the grid to the T1w, if there is one that can be trusted."""
-        return self.registration.warp if self.registration and self.registration.good else None
-
-    @property
-    def faults(self) -> tuple[str, ...]:
-        fit = self.registration
-        return (
-            (f"its T1w fits the template at {fit.fit:.2f}, and {fit.needed} is needed",) if fit and not fit.good else ()
-        )
+        """From the grid to the T1w in use."""
+        return self.t1w.registration.warp if self.t1w else None
 
     @cached_property
     def to_t1w(self) -> Projection | None:
-        return Projection(self.warp, self.t1w) if self.warp and self.t1w else None
+        return Projection(self.t1w.registration.warp, self.t1w.image) if self.t1w else None
 
     @cached_property
     def to_child(self) -> Projection | None:
         if self.child is None:
             return None
-        image, warp = child_template(template_files(self.child))
-        return Projection(warp, image)
+        image, registration = child_template(self.child)
+        return Projection(registration.warp, image) if registration.good else None
 
 
-def _register(files: AnatomyFiles, head: Head, space: str | None, child: str | None) -> tuple[reg.Registration, str]:
-    """fMRIPrep's transform if there is one, else our own; through the children's template if one is in use."""
-    image, onward = child_template(template_files(child)) if child else (None, Warp(grid_points()))
-    target = onward.pull(image) if image else reg.t1w_target()
-    usable = [child] if child else [space, *filter(is_adult_mni, files.transforms)]
-    if path := next((files.transforms[name] for name in usable if name in files.transforms), None):
-        warp = Warp(through_transform(path, onward.positions))
-        return reg.Registration(warp, reg.fit_of(head, warp, target), MIN_GIVEN_FIT), "given"
-    if image is None:
-        return reg.t1w_to_template(head), "computed"
-    found = reg.t1w_to_template(head, Warp.of_affine(onward.affine).pull(image))
-    return replace(found, warp=Warp(found.warp(move(np.linalg.inv(onward.affine), onward.positions)))), "computed"
+def _witnesses(dataset: Dataset, runs: Sequence[RunFiles]) -> list[Witness]:
+    """Makes the reference images of the runs in the participant's own space."""
+    witnesses = []
+    for run in runs:
+        if is_own_space(run.space):
+            with suppress(EpilocError):  # the run gets its own message when it is preprocessed
+                witnesses.append(Witness(run.name, RunVolumes(dataset, run).reference().image, run.space in T1W_SPACES))
+    return witnesses
 
 
-def _with_t1w(anatomy: Anatomy, files: AnatomyFiles, space: str | None) -> Anatomy:
-    assert files.t1w
-    t1w = _stripped(_volume(files.t1w), files.brain_mask)
-    head = prepare(t1w, anatomy.native_lesion)
-    registration, method = _register(files, head, space, anatomy.child)
-    anatomy = replace(anatomy, t1w=t1w, head=head, registration=registration, method=method)
-    if anatomy.warp is None:
-        return replace(anatomy, notes=(*anatomy.notes, f"The T1w was not used: {anatomy.faults[0]}."))
-    image, brain = anatomy.warp.pull(t1w), template().brain
-    return replace(anatomy, tissues=tissues_of_t1w(image / reg.bias_field(image, reg.t1w_target(), brain), brain))
+def _try_t1ws(
+    dataset: Dataset, files: AnatomyFiles, runs: Sequence[RunFiles], masks: Sequence[Mask], child: str | None
+) -> tuple[dict[Path, T1w], list[str]]:
+    """Registers and judges each T1w. Returns those that can be read, and notes on the others.
+
+    A T1w that DataLad has not fetched stops a run that would be registered through it, since the fix is so near.
+    """
+    witnesses = _witnesses(dataset, runs) if files.t1ws else []
+    tried, notes, missing = {}, [], []
+    for own in files.t1ws:
+        lesions = [mask.volume for mask in masks if mask.lies_on(own.image)]
+        try:
+            tried[own.image] = with_witnesses(load_t1w(own, lesions, runs[0].space, child), witnesses)
+        except EpilocError as error:
+            missing += [error] if isinstance(error, MissingInputError) else []
+            notes.append(f"A T1w was not used: {without_folders(error, own.image, own.brain_mask)}")
+    if missing and witnesses and not tried:
+        raise missing[0]
+    return tried, notes
 
 
-def _lesion_on_grid(anatomy: Anatomy, files: AnatomyFiles) -> np.ndarray | None:
-    """None if it is in the space of a T1w that is missing or could not be registered."""
-    assert files.lesion
-    data, affine = read_volume(files.lesion)
-    if files.lesion_space is None:
-        warp = anatomy.warp
-    elif is_child_template(files.lesion_space):
-        warp = child_template(template_files(files.lesion_space))[1]
-    elif is_adult_mni(files.lesion_space):
-        warp = Warp(grid_points())
-    else:
-        raise DataError(f"{files.lesion} is in an unknown space. Give the lesion mask in T1w or MNI space.")
-    return warp.pull(Volume(data > 0, affine)) > 0.25 if warp else None
+def _choice_notes(tried: Sequence[T1w], best: T1w | None) -> list[str]:
+    notes = list(best.notes) if best else []
+    for t1w in tried:
+        if t1w is not best:
+            reason = t1w.fault or f"{best and best.path.name} is at least as good"
+            notes.append(f"The T1w {t1w.path.name} was not used: {reason}.")
+    return notes
 
 
-def load_anatomy(files: AnatomyFiles, space: str | None, child: str | None, essential: bool) -> Anatomy:
-    """A T1w that is not `essential` serves only to show the result, so a damaged one gets a note."""
-    native = Volume(*read_volume(files.lesion)) if files.lesion and files.lesion_space is None else None
-    anatomy = Anatomy(child, native_lesion=native, notes=files.notes)
-    try:
-        if files.t1w:
-            anatomy = _with_t1w(anatomy, files, space)
-        if files.tissues:
-            anatomy = replace(anatomy, tissues=Tissues(*(to_grid(*read_volume(path)) for path in files.tissues)))
-    except EpilocError:
-        if essential or native:
-            raise
-        note = "The T1w, its transform or its tissue maps are missing or damaged, and were not used."
-        anatomy = replace(anatomy, notes=(*anatomy.notes, note))
-    if files.lesion:
-        anatomy = replace(anatomy, lesion=_lesion_on_grid(anatomy, files))
-    return anatomy
+def _tissues(files: AnatomyFiles, t1w: T1w | None) -> tuple[Tissues | None, list[str]]:
+    """Takes fMRIPrep's tissue maps, else the T1w's own classes, if there is either."""
+    notes = []
+    if files.tissues:
+        try:
+            return Tissues(*(to_grid(*read_volume(path)) for path in files.tissues)), []
+        except EpilocError as error:
+            notes.append(f"The tissue maps were not used: {without_folders(error, *files.tissues)}")
+    if t1w is None:
+        return None, notes
+    image = t1w.registration.warp.pull(t1w.image)
+    flat = image / reg.bias_field(image, reg.t1w_target(), template().brain & t1w.in_view)
+    return tissues_of_t1w(flat, t1w.in_view), notes
+
+
+def _original_record(original: Original) -> OriginalRecord:
+    """Describes a T1w that fMRIPrep merged, as far as its files can be read: only a mask on it will need them."""
+    assert original.to_merged
+    matrix, shape, affine = None, None, None
+    with suppress(EpilocError):
+        matrix = read_matrix(original.to_merged).tolist()
+    with suppress(EpilocError):
+        if original.image:
+            image = open_image(original.image)
+            shape, affine = tuple(map(int, image.shape[:3])), image.affine.tolist()
+    return OriginalRecord(original.to_merged.name.partition("_from-")[0], matrix, shape, affine)
+
+
+def load_anatomy(dataset: Dataset, files: AnatomyFiles, runs: Sequence[RunFiles], child: str | None) -> Anatomy:
+    """Chooses the best T1w that shows the head in a session's runs, and places the session's masks."""
+    notes, through = list(files.notes), child
+    if child and not (to_adult := child_template(child)[1]).good:
+        notes.append(f"The template {child} fits the adult one {to_adult.shortfall}. Fetch it again.")
+        through = None
+    masks = [read_mask(file, [t1w.image for t1w in files.t1ws]) for file in files.masks]
+    tried, unread = _try_t1ws(dataset, files, runs, masks, through)
+    best = max((t1w for t1w in tried.values() if not t1w.fault), key=lambda t1w: t1w.merit, default=None)
+    misfits = [t1w for t1w in tried.values() if not t1w.registration.good]
+    is_foreign = best is None and any(t1w.is_foreign for t1w in tried.values())
+    tissues, damaged = (None, []) if is_foreign else _tissues(files, best)
+    placed = place_masks(masks, best, tried)
+    return Anatomy(
+        child=child,
+        t1w=best,
+        misfit=misfits[0] if misfits and best is None else None,
+        tissues=tissues,
+        lesion=placed.lesion,
+        resection=placed.resection,
+        originals=tuple(map(_original_record, files.originals)),
+        notes=(*notes, *unread, *_choice_notes(list(tried.values()), best), *damaged, *placed.notes),
+        faults=placed.faults,
+    )
 
 
 def stage_anatomy(stage: Stage, stem: str, anatomy: Anatomy) -> None:
-    """Only the brain is written, so that no face reaches the derivatives. A failed fit is shown coarsely."""
+    """Writes the T1w's brain, and no face, with its transform. One that did not fit is only shown, and coarsely."""
     transform = name_of("transform", stem, space=OUR_SPACE)
-    if not (anatomy.t1w and anatomy.registration):
+    t1w = anatomy.t1w or anatomy.misfit
+    if t1w is None:
         stage.drop(sidecar_of(transform))
         return
-    warp, (target, affine), brain = anatomy.registration.warp, t1_image(), template().brain
-    bias = reg.bias_field(warp.pull(anatomy.t1w), reg.t1w_target(), brain)
+    warp, brain = t1w.registration.warp, template().brain
+    target, affine = t1_image()
+    bias = reg.bias_field(warp.pull(t1w.image), reg.t1w_target(), brain & t1w.in_view if anatomy.t1w else brain)
     xyz = move(affine, np.argwhere(target > 0))
-    shown = anatomy.t1w if anatomy.warp else anatomy.t1w.blurred(6)
+    shown = t1w.image if anatomy.t1w else t1w.image.blurred(6)
     values = shown.at(warp(xyz)) / grid.sample(bias, xyz).clip(0.1)
     scale = 230 / max(np.quantile(values, 0.99), 1e-9)
     moved = np.zeros(target.shape, np.uint8)
@@ -165,8 +171,10 @@ def stage_anatomy(stage: Stage, stem: str, anatomy: Anatomy) -> None:
     files = stage_image(stage, name_of("t1w_in_template", stem, space=OUR_SPACE), as_image(moved, affine), sidecar)
     if anatomy.to_t1w:
         gain = anatomy.to_t1w((scale * brain / bias).astype(np.float32))
-        native = as_image((anatomy.t1w.data * gain).clip(0, 255).astype(np.uint8), anatomy.t1w.affine, template=False)
+        native = as_image((t1w.image.data * gain).clip(0, 255).astype(np.uint8), t1w.image.affine, template=False)
         files += stage_image(stage, name_of("t1w", stem), native, sidecar)
     write_image(stage.new(transform), displacement_field(warp))
-    record = {"Fit": anatomy.registration.fit, "FitNeeded": anatomy.registration.needed, "Origin": anatomy.method}
+    record = RegistrationRecord(
+        t1w.registration.fit, t1w.registration.needed, t1w.origin, t1w.path.name, anatomy.originals
+    )
     stage.seal(sidecar_of(transform), record, "", [*files, transform])

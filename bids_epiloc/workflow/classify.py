@@ -83,7 +83,7 @@ def _load(folder: MelodicFolder, tr_s: float, given_noise: np.ndarray | None) ->
     loaded = LoadedRun(scan, notes=tuple(notes), ica=ica, given_noise=given_noise)
     if registration is None:
         return loaded
-    fault = f"its registration fits at {registration.fit:.2f}, and {registration.needed} is needed"
+    fault = f"its registration fits {registration.shortfall}"
     steps = Preprocessing(False, False, 1, "directly to the template", registration.fit, registration.needed)
     return replace(loaded, preprocessing=steps, faults=() if registration.good else (fault,))
 

@@ -30,6 +30,7 @@ from bids_epiloc.report.group import write_group_report
 from bids_epiloc.settings import FORMAT_VERSION
 from bids_epiloc.workflow import objectives
 from bids_epiloc.workflow.cohort import pair_up, read_cohort, refuse_mixtures
+from bids_epiloc.workflow.reference_masks import truth_for
 
 log = logging.getLogger(__name__)
 Files = dict[Path, pd.DataFrame | dict[str, Any]]
@@ -65,7 +66,8 @@ def _concordance(verdict: Verdict) -> dict[str, object]:
 def _outcomes(desc: str, verdicts: list[Verdict], job: GroupJob) -> Files:
     rows, judged = [], []
     for person, (verdict, entry) in pair_up(verdicts, job.reference or [], job.filters).items():
-        judgement = judge(verdict, entry.truth() if entry else None)
+        shown_on = verdict.shown_on if verdict else None
+        judgement = judge(verdict, truth_for(entry, job.output, shown_on) if entry else None)
         judged.append((judgement, objectives.trait_values(entry.traits if entry else {})))
         rows.append(
             _ids(person, verdict)

@@ -103,13 +103,13 @@ class Loader:
         visit = visit_of(run)
         if visit not in self._anatomies:
             files = self.session.anatomy[visit]
-            spaces = [run.space for run in self.session.runs if visit_of(run.name) == visit]
+            runs = self._runs_at(visit)
             self._anatomies[visit] = None
-            if files.t1w or files.lesion or files.tissues or not all(map(is_adult_mni, spaces)):
+            if files.t1ws or files.masks or files.tissues or not all(is_adult_mni(run.space) for run in runs):
                 from bids_epiloc.workflow.anatomy import load_anatomy, stage_anatomy
 
-                essential = not all(is_adult_mni(space) or is_child_template(space) for space in spaces)
-                self._anatomies[visit] = anatomy = load_anatomy(files, spaces[0], self.child_space(visit), essential)
+                anatomy = load_anatomy(self.session.dataset, files, runs, self.child_space(visit))
+                self._anatomies[visit] = anatomy
                 if self.store:
                     stage_anatomy(self.store.stage, session_stem(self.session.participant, visit), anatomy)
         return self._anatomies[visit]
@@ -140,11 +140,8 @@ class Loader:
         loaded = replace(loaded, notes=(*(anatomy or files).notes, *loaded.notes))
         if anatomy is None:
             return loaded
-        faults = list(loaded.faults)
-        if files.lesion and anatomy.lesion is None:
-            faults.append("its lesion mask is in T1w space, and there is no T1w that fits the template")
-        scan = replace(loaded.scan, lesion=anatomy.lesion)  # tissue, which is searched; a resection is a `cavity`
-        return replace(loaded, scan=scan, faults=tuple(faults), tissues=anatomy.tissues)
+        scan = replace(loaded.scan, lesion=anatomy.lesion, cavity=anatomy.resection)
+        return replace(loaded, scan=scan, faults=(*loaded.faults, *anatomy.faults), tissues=anatomy.tissues)
 
     def _run(self, files: RunFiles) -> Run:
         sources = tuple(self.session.dataset.uri(path) for path in files.bolds)

@@ -1,6 +1,7 @@
 """A run that is not in an adult MNI space, brought there and written as a preprocessed run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pandas as pd
 from bids_epiloc.analysis.verdict import Preprocessing
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import template
-from bids_epiloc.anatomy.warp import Volume
+from bids_epiloc.anatomy.warp import Volume, Warp
 from bids_epiloc.derivatives.images import as_image, stage_image, write_series
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
 from bids_epiloc.derivatives.preprocessed import PreprocessedRecord
@@ -18,55 +19,91 @@ from bids_epiloc.derivatives.staging import Stage
 from bids_epiloc.errors import DataError
 from bids_epiloc.inputs.confounds import FD_COLUMN, MOTION_COLUMNS
 from bids_epiloc.inputs.dataset import Dataset, RunFiles
-from bids_epiloc.inputs.images import open_series, read_volume, stream_volumes
-from bids_epiloc.inputs.names import OUR_SPACE, entities_of, is_child_template
+from bids_epiloc.inputs.images import read_volume
+from bids_epiloc.inputs.names import (
+    CHILD_SPACES,
+    OUR_SPACE,
+    T1W_SPACES,
+    entities_of,
+    is_child_template,
+    is_own_space,
+    is_unknown_child_template,
+)
 from bids_epiloc.inputs.on_grid import keep_live_voxels
-from bids_epiloc.inputs.sidecars import echo_time, metadata, slice_times
+from bids_epiloc.inputs.sidecars import metadata, slice_times
 from bids_epiloc.inputs.tables import write_table
-from bids_epiloc.inputs.templates import template_files
 from bids_epiloc.preprocess import registration as reg
 from bids_epiloc.preprocess import series
 from bids_epiloc.preprocess.head import prepare
 from bids_epiloc.preprocess.quality import framewise_displacement
 from bids_epiloc.settings import Settings
-from bids_epiloc.workflow.anatomy import Anatomy, child_template
+from bids_epiloc.workflow.anatomy import Anatomy
 from bids_epiloc.workflow.reading import timing
+from bids_epiloc.workflow.t1w import MIRRORED, Witness, child_template
+from bids_epiloc.workflow.volumes import RunVolumes
 
-MIN_SLICES = 8
-
-
-def _volumes(dataset: Dataset, run: RunFiles) -> Iterator[np.ndarray]:
-    """The run's volumes, with its echoes combined."""
-    if len(run.bolds) == 1:
-        return (np.nan_to_num(volume, posinf=0, neginf=0) for volume in stream_volumes(run.bolds[0]))
-    if len({open_series(path).shape for path in run.bolds}) > 1:
-        raise DataError(f"The echoes of {run.bolds[0]} differ in shape. Convert them again.")
-    times = [echo_time(metadata(dataset.root, path), path) for path in run.bolds]
-    means = [np.nanmean(list(islice(stream_volumes(path), series.LEADING_VOLUMES)), axis=0) for path in run.bolds]
-    weights = series.echo_weights(means, times)
-    echoes = zip(*map(stream_volumes, run.bolds), strict=True)
-    return (np.nan_to_num(np.sum(weights * volumes, axis=0), posinf=0, neginf=0) for volumes in echoes)
+THROUGH_T1W, DIRECTLY = "through the T1w", "directly to the template"
 
 
-def _steady(volumes: Iterator[np.ndarray], skipped: int) -> Iterator[np.ndarray]:
-    """The first steady volume stands in for the bright ones, which would leak into it as slices are shifted."""
+@dataclass(frozen=True, eq=False)
+class _Route:
+    name: str
+    registration: reg.Registration
+    notes: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
+
+
+def _steady(volumes: Iterable[np.ndarray], skipped: int) -> Iterator[np.ndarray]:
+    """Lets the first steady volume stand in for the bright ones, which would leak into it as slices are shifted."""
     for index, volume in enumerate(islice(volumes, skipped, None)):
         yield from [volume] * (1 if index else skipped + 1)
 
 
-def _register(run: RunFiles, reference: Volume, anatomy: Anatomy) -> tuple[reg.Registration, str]:
+def _directly(reference: Volume, why: str) -> _Route:
+    note = f"{why}, so the run was registered directly to the template, which is less exact."
+    return _Route(DIRECTLY, reg.bold_to_template(prepare(reference)), (note,))
+
+
+def _register(run: RunFiles, reference: Volume, anatomy: Anatomy) -> _Route:
+    """Finds the mapping from the grid to a run, by the best route that there is."""
     if is_child_template(run.space):
-        warp = child_template(template_files(str(run.space)))[1]
-        fit = reg.fit_of(prepare(reference), warp, reg.bold_target())
-        return reg.Registration(warp, fit, 0), f"from {run.space} to the template"
-    head = prepare(reference, anatomy.native_lesion if not anatomy.head or run.space in ("T1w", "anat") else None)
-    if anatomy.head and anatomy.registration:
-        aligned = run.space in ("T1w", "anat")
-        return reg.bold_to_t1w(head, anatomy.head, anatomy.registration.warp, aligned), "through the T1w"
-    return reg.bold_to_template(head), "directly to the template"
+        return _Route(f"from {run.space} to the template", child_template(str(run.space))[1])
+    if is_unknown_child_template(run.space):
+        raise DataError(
+            f"{run.bolds[0]} is in {run.space}, a children's template that is not known. "
+            f"Give the raw run, or one in T1w space or in {' or '.join(CHILD_SPACES)}."
+        )
+    if not is_own_space(run.space):
+        return _directly(reference, f"{run.space} is not an MNI152 space")
+    if anatomy.t1w is None:
+        return _directly(reference, "There is no T1w that can be used")
+    witness = Witness(run.name, reference, run.space in T1W_SPACES)
+    registration = anatomy.t1w.runs.get(run.name) or witness.register(anatomy.t1w)
+    if registration.good:
+        return _Route(THROUGH_T1W, registration)
+    route = _directly(reference, f"{run.name} matches the T1w {registration.shortfall}")
+    if witness.is_mirror_image_of(anatomy.t1w):
+        return replace(route, faults=(f"it is a mirror image of the T1w that other runs match, so {MIRRORED}",))
+    return route
+
+
+def _on_grid(
+    resampled: series.Resampled, reference: Volume, warp: Warp, brain: np.ndarray, path: Path
+) -> tuple[np.ndarray, np.ndarray]:
+    """Divides out the bias field and keeps the live voxels. Spoilt volumes have no say in either."""
+    data = resampled.data
+    sharp = series.resample(reference, warp.positions[brain.ravel()])
+    mean = grid.unmask(np.where(np.isfinite(data[0]), sharp, 0), brain)
+    if (mean > 0).any():
+        data /= reg.bias_field(mean, reg.bold_target(), mean > 0)[brain]
+    sound = np.flatnonzero(resampled.followed) if resampled.followed.any() else np.arange(len(data))
+    some = sound[:: max(len(sound) // 50, 1)]
+    mask = keep_live_voxels(data[some], np.flatnonzero(brain), path)[1]
+    return data.compress(mask[brain], axis=1), mask
 
 
 def _stage_confounds(stage: Stage, run: RunFiles, motion: np.ndarray, skipped: int) -> Path:
+    """Writes the motion and the non-steady volumes under fMRIPrep's names."""
     table = pd.DataFrame(motion, columns=list(MOTION_COLUMNS))
     table[FD_COLUMN] = np.append(np.nan, framewise_displacement(motion)[1:])
     for index in range(skipped):
@@ -78,34 +115,29 @@ def _stage_confounds(stage: Stage, run: RunFiles, motion: np.ndarray, skipped: i
 def preprocess(
     dataset: Dataset, run: RunFiles, anatomy: Anatomy, settings: Settings, stage: Stage, fingerprint: str
 ) -> PreprocessedRecord:
-    """Returns the sidecar of the preprocessed run. Only raw runs are realigned and slice-timed."""
-    image, (tr_s, notes) = open_series(run.bolds[0]), timing(dataset, run)
-    if min(image.shape[:3]) < MIN_SLICES:
-        raise DataError(f"{run.bolds[0]} has under {MIN_SLICES} slices, which is too few to register.")
-    axis = image.header.get_dim_info()[2]
+    """Brings a run to the grid, writes it, and returns its sidecar. Only raw runs are realigned and slice-timed."""
+    volumes, (tr_s, notes) = RunVolumes(dataset, run), timing(dataset, run)
+    shape, axis = volumes.image.shape, volumes.image.header.get_dim_info()[2]
     sidecar = metadata(dataset.root, run.bolds[0])
-    times = slice_times(sidecar, run.bolds[0], image.shape, 2 if axis is None else axis) if run.raw else None
-    if not np.ptp(next(_volumes(dataset, run)).clip(0)):
-        raise DataError(f"{run.bolds[0]} begins with a blank volume. Convert it again.")
-    reference, skipped = series.make_reference(_volumes(dataset, run), image.affine)
-    skipped = min(skipped if settings.dummy_scans is None else settings.dummy_scans, image.shape[3] - 1) * run.raw
-    registration, route = _register(run, reference, anatomy)
+    times = slice_times(sidecar, run.bolds[0], shape, 2 if axis is None else axis) if run.raw else None
+    reference = volumes.reference()
+    skipped = reference.non_steady if settings.dummy_scans is None else settings.dummy_scans
+    skipped = min(skipped, shape[3] - 1) if run.raw else 0
+    route = _register(run, reference.image, anatomy)
+    registration = route.registration
 
     brain = template().brain
     if run.mask:
         brain = brain & (registration.warp.pull(Volume(*read_volume(run.mask))) > 0.5)
-    data, motion = series.to_positions(
-        _steady(_volumes(dataset, run), skipped),
-        image.shape[3],
+    resampled = series.to_positions(
+        _steady(volumes, skipped),
+        shape[3],
         reference,
         registration.warp.positions[brain.ravel()],
         run.raw,
         None if times is None else (times, tr_s),
     )
-    mean = grid.unmask(np.nan_to_num(data[skipped]), brain)
-    if (mean > 0).any():
-        data /= reg.bias_field(mean, reg.bold_target(), mean > 0)[brain]
-    data, mask = keep_live_voxels(data, np.flatnonzero(brain), run.bolds[0])
+    data, mask = _on_grid(resampled, reference.image, registration.warp, brain, run.bolds[0])
 
     bold, sources = name_of("bold", run.name, space=OUR_SPACE), [dataset.uri(path) for path in run.bolds]
     write_series(stage.new(bold), data, mask, tr_s)
@@ -113,14 +145,13 @@ def preprocess(
     mask_name = name_of("brain_mask", run.name, space=OUR_SPACE)
     files = [bold, *stage_image(stage, mask_name, mask_image, {"Type": "Brain", "Sources": sources})]
     if run.raw:
-        files.append(_stage_confounds(stage, run, motion, skipped))
+        files.append(_stage_confounds(stage, run, resampled.motion, skipped))
         notes += [] if times is not None else ["The sidecar has no SliceTiming, so slices were not shifted."]
-    if route.startswith("directly"):
-        notes.append("There is no T1w, so the run was registered directly to the template, which is less exact.")
-    faults = [] if is_child_template(run.space) else list(anatomy.faults)
-    if not registration.good:
-        faults.append(f"its registration fits at {registration.fit:.2f}, and {registration.needed} is needed")
-    steps = Preprocessing(run.raw, times is not None, len(run.bolds), route, registration.fit, registration.needed)
+    if volumes.wrapped:
+        notes.append("The brightest voxels had wrapped to negative numbers in 16 bits, and were restored.")
+    notes += route.notes
+    faults = [*route.faults, *([] if registration.good else [f"its registration fits {registration.shortfall}"])]
+    steps = Preprocessing(run.raw, times is not None, len(run.bolds), route.name, registration.fit, registration.needed)
     task = entities_of(run.name)["task"]
     record = PreprocessedRecord(task, tr_s, True, tuple(sources), steps, tuple(notes), tuple(faults))
     stage.seal(sidecar_of(bold), record, fingerprint, files)

@@ -40,7 +40,7 @@ from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import FORMAT_VERSION, Settings
 from bids_epiloc.workflow.quality_files import stage_quality
 
-REVISION = 3  # raise it when reading, preprocessing, the checks or the ICA change between two versions
+REVISION = 4  # raise it when reading, preprocessing, the checks or the ICA change between two versions
 _SIDECAR_KEYS = ("RepetitionTime", "SliceTiming", "SliceEncodingDirection", "EchoTime")
 
 
@@ -52,11 +52,10 @@ def _digest_if_there(path: Path | None) -> str | None:
 
 
 def anatomy_digest(session: Session, visit: str | None, child_space: str | None) -> str:
-    """Digest the anatomical files of one visit."""
+    """Digest the anatomical files of one visit, with their names, which say what a mask marks."""
     files = session.anatomy[visit]
-    paths = [files.t1w, files.brain_mask, files.lesion, *files.transforms.values(), *files.tissues]
-    paths += template_files(child_space) if child_space else ()
-    return digest(child_space, [_digest_if_there(path) for path in paths])
+    paths = [*files.paths, *(template_files(child_space) if child_space else ())]
+    return digest(child_space, files.notes, [(path.name, _digest_if_there(path)) for path in paths])
 
 
 def run_digest(session: Session, run: RunFiles, anatomy: str) -> str:
