@@ -141,6 +141,8 @@ def test_happytest_is_refused_until_its_header_is_mended(tmp_path):
     app(data, out, "participant", "--min-minutes", 1, "--method", "epiloc", "epik")
     (run,) = verdict(out, method="epik")["Runs"]
     assert run["Used"] and run["Preprocessing"]["SliceTimed"] and verdict(out)["Focus"] is None
+    written = read_json(next(out.glob("sub-01/func/*preproc_bold.json")))
+    assert written["StartTime"] == pytest.approx(max(sidecar["SliceTiming"]) / 2)
     assert_valid_bids(out)
 
 

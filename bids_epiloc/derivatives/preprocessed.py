@@ -12,3 +12,4 @@ class PreprocessedRecord(Record, frozen=True):
     preprocessing: Preprocessing
     notes: tuple[str, ...]
     faults: tuple[str, ...]  # a run with any is not used
+    start_time: float = 0.0  # of the first volume, in seconds on the clock of the events

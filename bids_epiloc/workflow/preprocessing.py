@@ -30,7 +30,7 @@ from bids_epiloc.inputs.names import (
     is_unknown_child_template,
 )
 from bids_epiloc.inputs.on_grid import keep_live_voxels
-from bids_epiloc.inputs.sidecars import metadata, slice_times
+from bids_epiloc.inputs.sidecars import metadata, slice_times, start_time
 from bids_epiloc.inputs.tables import write_table
 from bids_epiloc.preprocess import registration as reg
 from bids_epiloc.preprocess import series
@@ -153,6 +153,11 @@ def preprocess(
     faults = [*route.faults, *([] if registration.good else [f"its registration fits {registration.shortfall}"])]
     steps = Preprocessing(run.raw, times is not None, len(run.bolds), route.name, registration.fit, registration.needed)
     task = entities_of(run.name)["task"]
-    record = PreprocessedRecord(task, tr_s, True, tuple(sources), steps, tuple(notes), tuple(faults))
+    try:
+        start_s = start_time(sidecar, run.bolds[0], slice_timed_here=times is not None)
+    except DataError:  # only events need it, so it must not cost the run
+        start_s = 0.0
+        notes.append("The sidecar's StartTime is not a number of seconds, and was not used.")
+    record = PreprocessedRecord(task, tr_s, True, tuple(sources), steps, tuple(notes), tuple(faults), start_s)
     stage.seal(sidecar_of(bold), record, fingerprint, files)
     return record

@@ -41,7 +41,7 @@ from bids_epiloc.settings import FORMAT_VERSION, Settings
 from bids_epiloc.workflow.quality_files import stage_quality
 
 REVISION = 4  # raise it when reading, preprocessing, the checks or the ICA change between two versions
-_SIDECAR_KEYS = ("RepetitionTime", "SliceTiming", "SliceEncodingDirection", "EchoTime")
+_SIDECAR_KEYS = ("RepetitionTime", "SliceTiming", "SliceEncodingDirection", "EchoTime", "StartTime")
 
 
 def _digest_if_there(path: Path | None) -> str | None:
