@@ -7,6 +7,7 @@ from support import METHODS, SHARED, TRAINING, add_run, app, dataset, healthy, s
 from threadpoolctl import threadpool_limits
 
 threadpool_limits(1)
+os.environ["SOURCE_DATE_EPOCH"] = "1800000000"  # outputs are compared byte by byte, and midnight may fall between them
 
 
 @pytest.fixture(scope="session")

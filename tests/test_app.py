@@ -177,6 +177,12 @@ def test_an_infant_gets_candidates_but_no_focus(own_study):
     assert (found["Verdict"], found["Focus"]) == ("unassessable", None) and "age is 2.58 years" in found["Reason"]
     assert near(found["Candidates"][0]["PeakMNI"], LEFT) and not list(out.glob("sub-01/func/*epiloc_mask*"))
     assert not list(out.glob("sub-01/func/*hunyadi_verdict.json"))  # it was made for an adult
+    lead, summary = found["Candidates"][0], (out / "sub-01.html").read_text().partition('id="candidates"')[0]
+    assert (
+        lead["Grade"] == "lead"
+        and nib.load(out / "sub-01/func" / lead["Mask"]).get_fdata().sum() * 27 == lead["VolumeMM3"]
+    )
+    assert "but there is a lead</h1>" in summary and lead["Reasons"][0] in summary and 'class="wide focus"' in summary
 
 
 def test_short_runs_slabs_and_no_run_are_unassessable_with_exit_0(tmp_path):

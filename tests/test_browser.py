@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from support import app, read_json, read_tsv, tool, verdict
+from support import app, read_json, read_tsv, tool, verdict, write
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--enable-unsafe-swiftshader"]
@@ -57,7 +57,7 @@ def looks_like_l(rgb):
 
 def test_a_left_focus_is_on_the_side_marked_l_in_the_still_pictures(study, visit):
     page = visit(study / "out/sub-01.html")
-    for selector, panels in (("img.focus", (213, 180, 180)), (".candidate[open] img", (213, 180, 180, 180))):
+    for selector, panels in (("img.focus", (213, 180, 180)), (".candidate[open] img.map", (213, 180, 180, 180))):
         rgb = pixels(base64.b64decode(page.locator(selector).get_attribute("src").partition(",")[2]))
         for panel in np.split(rgb, np.cumsum(panels)[:-1] * rgb.shape[1] // sum(panels), axis=1)[1:]:
             corner = len(panel) // 8
@@ -75,6 +75,95 @@ def test_a_left_focus_is_on_the_side_marked_l_in_the_viewer(study, visit, plane)
     assert looks_like_l(level[:, :30]) and not looks_like_l(level[:, -30:])
     assert np.median(np.nonzero(warm(rgb))[1]) < 0.45 * rgb.shape[1]
     assert page.inner_text("#viewer-position").endswith("(left)")
+
+
+def test_the_viewer_and_the_candidates_follow_each_other(study, visit):
+    page = visit(study / "out/sub-01.html")
+    page.wait_for_selector("#viewer[data-shown=epiloc-1]")
+    page.select_option("#viewer-candidate", "epiloc-4")
+    page.wait_for_selector("#candidate-epiloc-4[open] #viewer[data-shown=epiloc-4]")
+    assert page.locator(".candidate[open]").count() == 1 and "not a finding" in page.inner_text(
+        ".candidate[open] summary"
+    )
+    page.click("#candidate-hunyadi-2 summary")
+    page.wait_for_selector("#candidate-hunyadi-2[open] #viewer[data-shown=hunyadi-2]")
+    peak = verdict(study / "out", method="hunyadi")["Candidates"][1]["PeakMNI"]
+    assert page.input_value("#viewer-candidate") == "hunyadi-2"
+    assert page.inner_text("#viewer-position").startswith(f"MNI {', '.join(map(str, peak))}")
+
+
+def test_the_viewers_threshold_background_and_orientation(study, visit):
+    page = visit(study / "out/sub-01.html")
+    page.wait_for_selector("#viewer[data-shown]")
+    page.select_option("#viewer-plane", label="Axial")
+    first = pixels(page.locator("canvas").screenshot())
+    page.locator("#viewer-threshold").press("End")
+    assert warm(pixels(page.locator("canvas").screenshot())).sum() < warm(first).sum() / 2
+    page.select_option("#viewer-under", "bold")
+    page.wait_for_selector("#viewer[data-under=bold]")
+    page.locator("#viewer-threshold").press("Home")
+    page.check("#radiological")
+    rgb = pixels(page.locator("canvas").screenshot())
+    level = rgb[len(rgb) // 2 - 20 :][:40]
+    assert looks_like_l(level[:, -30:]) and np.median(np.nonzero(warm(rgb))[1]) > 0.55 * rgb.shape[1]
+    still = pixels(base64.b64decode(page.locator("img.focus").get_attribute("src").partition(",")[2]))
+    axial, corner = still[:, -still.shape[1] * 180 // 573 :], len(still) // 8
+    assert looks_like_l(axial[:corner, -corner:]) and np.median(np.nonzero(warm(axial))[1]) > 0.7 * axial.shape[1]
+
+
+def saved(page, path):
+    with page.expect_download() as download:
+        page.click("#save")
+    download.value.save_as(path)
+    return read_tsv(path).query("reviewed == 'yes'")["label"].tolist()
+
+
+def test_a_review_is_resumed_after_a_reload_and_from_its_file(study, visit, tmp_path):
+    page = visit(study / "out/sub-02.html")
+    page.on("dialog", lambda dialog: dialog.accept())
+    rows = page.locator("tr[data-index]")
+    rows.nth(0).click()
+    page.keyboard.press("e")
+    assert saved(page, tmp_path / "first.tsv") == ["soz"]
+    page.reload()
+    rows.nth(1).click()
+    page.keyboard.press("n")
+    assert saved(page, tmp_path / "second.tsv") == ["soz", "noise"]
+    page.evaluate("sessionStorage.clear()")
+    page.reload()
+    page.set_input_files("#load-file", tmp_path / "second.tsv")
+    page.wait_for_selector("#review-status:has-text('Loaded 2')")
+    assert saved(page, tmp_path / "third.tsv") == ["soz", "noise"]
+    visit(study / "out/sub-01.html").set_input_files("#load-file", tmp_path / "second.tsv")
+    page.wait_for_selector("#review-status:has-text('2 more do not fit')")
+
+
+def test_keys_label_only_a_row_in_sight_and_leave_menus_alone(study, visit):
+    page = visit(study / "out/sub-02.html")
+    rows, labelled = page.locator("tr[data-index]"), page.locator("td[data-label=soz]")
+    rows.first.click()
+    rows.last.scroll_into_view_if_needed()
+    page.keyboard.press("e")
+    heading = page.locator("#component-table th").first.bounding_box()
+    assert labelled.count() == 0 and 0 < heading["y"] < 200
+    rows.first.click()
+    page.fill("#filter-text", "ica_")
+    page.focus("#filter-class")
+    page.keyboard.press("e")
+    assert labelled.count() == 0 and page.input_value("#filter-class") == ""
+
+
+def test_page_one_gives_the_date_the_age_and_each_methods_own_record(own_study, visit):
+    data, out = own_study
+    path = out / "sub-02/func/sub-02_desc-hunyadi_verdict.json"
+    claim = read_json(path)
+    write(path, claim | {"Verdict": "localized", "Focus": claim["Candidates"][0]})
+    app(data, out, "participant", "--reports-only", "--participant-label", "02")
+    page = visit(out / "sub-02.html")
+    assert "age 44; analysed 2027-01-15" in page.inner_text("header")
+    figures = claim["Models"]["hunyadi"]["Card"]["Figures"]
+    line = page.inner_text("#summary li:has-text('Possible focus')")
+    assert f"right for {figures['Correct']} and wrong for {figures['Misleading']}" in line
 
 
 def test_the_table_sorts_and_filters(study, visit):
@@ -142,5 +231,5 @@ def test_without_webgl_the_pictures_remain(study, visit):
     page = visit(study / "out/sub-03.html")
     page.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")
     visit(study / "out/sub-01.html")
-    assert page.is_visible("#no-viewer") and page.is_visible(".candidate[open] img") and page.is_hidden("canvas")
+    assert page.is_visible("#no-viewer") and page.is_visible(".candidate[open] img.map") and page.is_hidden("canvas")
     assert (study / "out/sub-01.html").stat().st_size < 15e6 * 3 / 4

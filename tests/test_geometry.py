@@ -133,3 +133,18 @@ def assert_one_left_place(out, foci):
     for focus in foci:
         mask = nib.load(next(out.rglob(focus["Mask"])))
         assert near(centre_of(mask.get_fdata(), mask.affine), LEFT, 4)
+
+
+@pytest.mark.parametrize(
+    ("centre", "peak", "region", "lobe"),
+    [
+        ((-24, -27, -12), (-21, -27, -3), "Hippocampus", "temporal"),
+        ((3, -6, -12), (3, -6, -12), "Hypothalamus", "subcortical"),
+        ((27, -42, 21), (27, -42, 21), "Periventricular Zone", "subcortical"),
+    ],
+)
+def test_a_place_is_named_by_its_whole_cluster(centre, peak, region, lobe):
+    voxels = np.flatnonzero(np.linalg.norm(grid_points() - centre, axis=1) <= 9.5)
+    cluster = Cluster(voxels, int(grid.nearest(np.array(peak))))
+    assert (cluster.region, cluster.lobe, next(iter(cluster.regions))) == (region, lobe, region)
+    assert 0.85 < sum(cluster.regions.values()) < 1.02

@@ -37,6 +37,7 @@ def location_of(cluster: Cluster) -> Location:
         side=cluster.side,
         lobe=cluster.lobe,
         region=cluster.region,
+        regions=cluster.regions,
         volume_mm3=round(cluster.volume_mm3),
     )
 

@@ -26,6 +26,7 @@ class Location(Record, frozen=True, kw_only=True):
     side: str
     lobe: str
     region: str
+    regions: dict[str, float] = {}  # its share in each
     volume_mm3: int = field(name="VolumeMM3")
     in_lesion: float | None = None  # its share in the lesion mask, if there is one
 
@@ -72,6 +73,7 @@ class CandidateRecord(Location, frozen=True, kw_only=True):
     reasons: tuple[str, ...]
     alternatives: tuple[Alternative, ...] | None = None
     spread: tuple[SpreadRecord, ...] | None = None
+    mask: str | None = None  # the file's name, for a place on the report's first page that is not the focus
 
 
 class Preprocessing(Record, frozen=True):
@@ -150,6 +152,7 @@ class Verdict(Answer, frozen=True, kw_only=True):
     settings: Settings
     models: dict[str, ModelRecord]
     version: str
+    date: str | None = None  # of the analysis, as 2027-01-31
     shown_on: str | None = None
     fingerprint: str | None = None
     files: tuple[str, ...] = ()
@@ -175,6 +178,11 @@ class Verdict(Answer, frozen=True, kw_only=True):
     def leads(self) -> list[CandidateRecord]:
         """The candidates that are strong, but were withheld."""
         return [candidate for candidate in self.candidates if candidate.grade == "lead"]
+
+    @property
+    def headline_places(self) -> list[CandidateRecord]:
+        """The places that a summary shows: the first two findings, and the leads."""
+        return [*self.findings[:2], *self.leads]
 
     @property
     def is_reviewers(self) -> bool:

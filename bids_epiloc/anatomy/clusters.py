@@ -6,11 +6,14 @@ import numpy as np
 from scipy import ndimage
 
 from bids_epiloc.anatomy import grid
-from bids_epiloc.anatomy.atlas import LOBES, atlas
+from bids_epiloc.anatomy.atlas import LOBES
+from bids_epiloc.anatomy.naming import naming
 from bids_epiloc.anatomy.template import template
 
 ONE_SIDE_SHARE = 0.8
 SAME_PLACE_MM = 20.0
+GREY_SHARE = 0.3
+MIN_REGION_SHARE = 0.05
 _NEIGHBOURS = ndimage.generate_binary_structure(3, 2)  # faces and edges, as in SPM
 
 
@@ -37,12 +40,29 @@ class Cluster:
         return "midline"
 
     @property
-    def region(self) -> str:
-        return atlas().names[atlas().region[self.peak]]
+    def _named_voxels(self) -> np.ndarray:
+        """The voxels that decide its name. White matter, into which any cluster blurs, has a say only if it is most."""
+        grey = template().grey.flat[self.voxels] > GREY_SHARE
+        return self.voxels[grey] if grey.mean() >= 0.5 else self.voxels
 
     @property
     def lobe(self) -> str:
-        return LOBES[atlas().lobe[self.peak]]
+        """The lobe that holds most of it."""
+        return LOBES[np.bincount(naming().lobe[self._named_voxels]).argmax()]
+
+    @property
+    def region(self) -> str:
+        """The region that holds most of its part in that lobe."""
+        voxels = self._named_voxels
+        in_lobe = voxels[naming().lobe[voxels] == LOBES.index(self.lobe)]
+        return naming().names[np.bincount(naming().region[in_lobe]).argmax()]
+
+    @property
+    def regions(self) -> dict[str, float]:
+        """Its share in each region that holds a twentieth of it or more, the largest first."""
+        shares = np.bincount(naming().region[self._named_voxels]) / len(self._named_voxels)
+        largest_first = np.argsort(-shares, kind="stable")
+        return {naming().names[i]: round(float(shares[i]), 2) for i in largest_first if shares[i] >= MIN_REGION_SHARE}
 
     @property
     def inside_brain(self) -> bool:

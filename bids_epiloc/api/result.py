@@ -18,7 +18,7 @@ from bids_epiloc.ica.components import Components, index_of, kind_of
 from bids_epiloc.records import to_text
 from bids_epiloc.report import pictures, wording
 from bids_epiloc.report.pages import render
-from bids_epiloc.report.places import place_picture
+from bids_epiloc.report.places import place_slices
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class Result:
         """Draw a candidate in three slices of the template, under a line that says whether it is a finding."""
         candidate = self._candidate(rank)
         ranks = Volume(np.asarray(self.candidate_map.dataobj), grid.AFFINE)
-        picture = place_picture(candidate, ranks, pictures.template_backdrop())
+        picture = place_slices(candidate, ranks, pictures.template_backdrop()).image()
         return pictures.titled(picture, f"{wording.standing(self.record, candidate)}: {wording.place(candidate)}")
 
     def to_json(self) -> str:
@@ -140,6 +140,5 @@ class Result:
 
     def _repr_html_(self) -> str:
         """Show the result in a notebook."""
-        shown = [*self.record.findings, *self.record.leads][:2]
-        images = [pictures.data_uri(self.plot(candidate.rank)) for candidate in shown]
+        images = [pictures.data_uri(self.plot(candidate.rank)) for candidate in self.record.headline_places]
         return render("result.html", {"verdict": self.record, "images": images, "wording": wording})

@@ -10,6 +10,7 @@ NAMES = {
     "brain_mask": "{folder}/func/{stem}_space-{space}_desc-brain_mask.nii.gz",
     "confounds": "{folder}/func/{stem}_desc-confounds_timeseries.tsv",
     "boldref": "{folder}/func/{stem}_space-{space}_boldref.nii.gz",
+    "damage": "{folder}/func/{stem}_space-{space}_desc-damage_dseg.nii.gz",
     "quality": "{folder}/func/{stem}_desc-quality_timeseries.tsv",
     "carpet": "{subject}/figures/{stem}_desc-carpet_bold.png",
     "components": "{folder}/func/{stem}_space-{space}_desc-{desc}_components.nii.gz",

@@ -22,6 +22,7 @@ from bids_epiloc.report import charts, pictures
 from bids_epiloc.report.pictures import Backdrop, data_uri
 
 MAX_POINTS = 1200  # of a time course in the table
+LOWEST_Z = 2.0  # to which the viewer's threshold can be lowered
 
 
 def embedded_image(data: np.ndarray, affine: np.ndarray) -> str:
@@ -30,11 +31,23 @@ def embedded_image(data: np.ndarray, affine: np.ndarray) -> str:
 
 
 @dataclass(frozen=True)
+class Overlay:
+    """A candidate's map for the viewer. A stored value times `step` is z."""
+
+    image: str
+    step: float
+    low: float  # the span of the colours
+    high: float
+    peak: Sequence[float]
+    run: str
+
+
+@dataclass(frozen=True)
 class CandidateView:
-    picture: str
+    pictures: tuple[str, str]  # in neurological and radiological orientation
     course: charts.Line
     spectrum: charts.Line
-    overlay: str  # its map, for the viewer
+    overlay: Overlay
 
 
 @dataclass(frozen=True)
@@ -91,21 +104,26 @@ class RunComponents:
         metrics = {verdict.method: read_metrics(output, entry, verdict.method) for verdict, entry in entries}
         return cls(run.name, run.quality.tr_s, sets, metrics)
 
-    def _picture(self, component: str, backdrop: Backdrop, peak: Sequence[float], pixel_mm: float, quality: int) -> str:
+    def _slices(
+        self, component: str, backdrop: Backdrop, peak: Sequence[float], pixel_mm: float
+    ) -> tuple[pictures.Slices, float, float]:
+        """Cut a component's map, and give the span of its colours."""
         components, index = self.sets[kind_of(component)], index_of(component)
         volume = components.volume(index)
-        low = max(components.thresholds[index, 1], ACTIVE_Z, 0.2 * volume.max())
-        return data_uri(pictures.map_picture(backdrop, volume, peak, low, pixel_mm), quality)
+        high = float(volume.max())
+        low = float(min(max(components.thresholds[index, 1], ACTIVE_Z, 0.2 * high), high / 2))
+        return pictures.map_slices(backdrop, volume, peak, (low, high), pixel_mm), low, high
 
     def candidate(self, component: str, peak: Sequence[float], backdrop: Backdrop) -> CandidateView:
         components, index = self.sets[kind_of(component)], index_of(component)
         series, volume = components.mixing[:, index].astype(float), components.volume(index)
-        share = (volume / volume.flat[grid.nearest(np.array(peak))]).clip(0, 1)
+        slices, low, high = self._slices(component, backdrop, peak, 0.9)
+        stored = (np.where(volume >= min(LOWEST_Z, low), volume, 0) * 250 / high).round().astype(np.uint8)
         return CandidateView(
-            picture=self._picture(component, backdrop, peak, 0.9, 82),
+            pictures=slices.both_ways(82),
             course=charts.time_course(series, self.tr_s),
             spectrum=charts.power(series, self.tr_s),
-            overlay=embedded_image((100 * share * (share > 0.25)).astype(np.uint8), grid.AFFINE),
+            overlay=Overlay(embedded_image(stored, grid.AFFINE), high / 250, low, high, peak, self.name),
         )
 
     def rows(self, backdrop: Backdrop) -> list[TableRow]:
@@ -120,13 +138,14 @@ class RunComponents:
                 peak = Cluster(np.array([components.peak(index)]), components.peak(index))
                 own = {method: table[name] for method, table in records.items() if name in table}
                 levels = (components.mixing[::step, index] * 16).round().clip(-127, 127).astype(np.int8)
+                slices, _, _ = self._slices(name, backdrop, peak.peak_mm.tolist(), pixel_mm)
                 rows.append(
                     TableRow(
                         run=self.name,
                         component=name,
                         decomposition=components.identity,
                         place=f"{peak.side} {peak.region}",
-                        picture=self._picture(name, backdrop, peak.peak_mm.tolist(), pixel_mm, quality),
+                        picture=data_uri(slices.image(), quality),
                         calls={method: Call.of(row) for method, row in own.items()},
                         features=_features(list(own.values())),
                         series=base64.b64encode(levels.tobytes()).decode(),

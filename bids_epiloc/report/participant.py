@@ -1,22 +1,27 @@
 """A session's report, from the written outputs alone."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from nibabel.affines import from_matvec
+from scipy import ndimage
 
 from bids_epiloc.analysis.verdict import RunRecord, Verdict
 from bids_epiloc.anatomy.clusters import SAME_PLACE_MM
+from bids_epiloc.anatomy.warp import Volume
 from bids_epiloc.derivatives.description import is_planted
 from bids_epiloc.derivatives.metrics import read_column_meanings
 from bids_epiloc.derivatives.outputs import name_of
 from bids_epiloc.derivatives.verdicts import session_verdicts
+from bids_epiloc.inputs.files import digest
+from bids_epiloc.inputs.names import session_stem
 from bids_epiloc.report import pictures, wording
 from bids_epiloc.report.components import CandidateView, RunComponents, TableRow, embedded_image
 from bids_epiloc.report.pages import write_page
 from bids_epiloc.report.pictures import Backdrop
-from bids_epiloc.report.places import anatomy_stem, place_views
+from bids_epiloc.report.places import anatomy_stem, damage_of, mean_image, place_views
 from bids_epiloc.report.quality import AnatomyView, anatomy_view, quality_view
 
 OPEN_CANDIDATES = 5  # of a longer list, the rest are found in the table
@@ -51,17 +56,31 @@ def _component_views(output: Path, verdicts: list[Verdict], backdrop: Backdrop) 
     return ComponentViews(rows, candidates, {name: text for name, text in meanings.items() if name in measured})
 
 
-def _script_data(stem: str, verdicts: list[Verdict], views: ComponentViews, backdrop: Backdrop) -> dict[str, object]:
+def _for_viewer(volume: Volume) -> str:
+    return embedded_image((volume.data * (240 / Backdrop(volume).white)).clip(0, 255).astype(np.uint8), volume.affine)
+
+
+def _damage_edges(damage: Volume) -> str:
+    """Make an image of the outlines of lesions and cavities, on a grid that is fine enough for a thin line."""
+    fine = damage.data.repeat(3, 0).repeat(3, 1).repeat(3, 2)
+    affine = damage.affine @ from_matvec(np.eye(3) / 3, np.full(3, -1 / 3))
+    return embedded_image(fine * (ndimage.minimum_filter(fine, 3) != fine), affine)
+
+
+def _script_data(output: Path, verdicts: list[Verdict], views: ComponentViews, backdrop: Backdrop) -> dict[str, object]:
     """Gather what review.js and viewer.js need."""
-    peaks = {f"{v.method}-{candidate.rank}": candidate.peak_mni for v in verdicts for candidate in v.candidates}
-    background = (backdrop.volume.data * (240 / backdrop.white)).clip(0, 255).astype(np.uint8)
     fields = ("run", "component", "decomposition", "features", "series", "step_s")
+    runs = {run.name: run for verdict in verdicts for run in verdict.runs}
+    shown_runs = dict.fromkeys(view.overlay.run for view in views.candidates.values())
     return {
-        "stem": stem,
+        "stem": session_stem(verdicts[0].participant, verdicts[0].session),
+        "edition": digest([verdict.fingerprint for verdict in verdicts]),
         "rows": [{field: getattr(row, field) for field in fields} for row in views.rows],
         "features": views.meanings,
-        "background": embedded_image(background, backdrop.volume.affine) if views.candidates else None,
-        "overlays": {key: {"image": view.overlay, "peak": peaks[key]} for key, view in views.candidates.items()},
+        "anatomy": _for_viewer(backdrop.volume) if views.candidates else None,
+        "bold": {name: _for_viewer(mean_image(output, runs[name])) for name in shown_runs},
+        "damage": _damage_edges(backdrop.damage) if backdrop.damage else None,
+        "overlays": {key: asdict(view.overlay) for key, view in views.candidates.items()},
     }
 
 
@@ -86,6 +105,8 @@ def write_report(output: Path, stem: str) -> Path:
     anatomies = {own: anatomy_view(output, own) for own in dict.fromkeys(map(anatomy_stem, runs))}
     own_backdrop = _own_backdrop(list(anatomies.values()))
     backdrop = own_backdrop or pictures.template_backdrop()
+    if main.shown_on:
+        backdrop = replace(backdrop, damage=damage_of(output, runs[main.shown_on]))
     views = _component_views(output, verdicts, backdrop)
     content = {
         "stem": stem,
@@ -97,9 +118,10 @@ def write_report(output: Path, stem: str) -> Path:
         "qualities": [quality_view(output, run, main.settings) for run in runs.values()],
         "anatomies": {own: anatomy for own, anatomy in anatomies.items() if anatomy},
         "own_backdrop": own_backdrop is not None,
+        "has_damage": backdrop.damage is not None,
         "rows": views.rows,
         "views": views.candidates,
-        "script_data": _script_data(stem, verdicts, views, backdrop),
+        "script_data": _script_data(output, verdicts, views, backdrop),
         "paragraph": wording.methods_paragraph(verdicts),
         "wording": wording,
     }

@@ -1,4 +1,4 @@
-"""Still pictures. Slices are cut in world coordinates, and the participant's left is always on the left."""
+"""Still pictures. Slices are cut in world coordinates, and each is marked with its sides."""
 
 import base64
 import io
@@ -19,6 +19,8 @@ from bids_epiloc.preprocess.scan import Scan
 WARM = np.array([[213, 94, 0], [255, 225, 80]])
 COOL = np.array([[0, 114, 178], [140, 215, 255]])
 SKY = (86, 180, 233)
+LESION, CAVITY = 1, 2  # in an image of damage
+DAMAGE_COLOURS = {LESION: (0, 220, 160), CAVITY: (230, 140, 200)}
 BOX_MM = np.array([[-78, -111, -66], [78, 78, 87]])
 # For each plane: the world axes that run to the right and upwards, and the marks at its left and right.
 PLANES = {"sagittal": (1, 2, "PA"), "coronal": (0, 2, "LR"), "axial": (0, 1, "LR")}
@@ -28,6 +30,7 @@ PLANES = {"sagittal": (1, 2, "PA"), "coronal": (0, 2, "LR"), "axial": (0, 1, "LR
 class Backdrop:
     volume: Volume
     centre_mm: Sequence[float] | np.ndarray = tuple(BOX_MM.mean(axis=0))
+    damage: Volume | None = None  # lesions and cavities, in the same space
 
     @cached_property
     def white(self) -> float:
@@ -51,6 +54,13 @@ class Backdrop:
 
     def grey(self, xyz: np.ndarray) -> np.ndarray:
         return np.repeat((_cut(self.volume, xyz) * (215 / self.white)).clip(0, 255)[..., None], 3, axis=2)
+
+    def outline_damage(self, rgb: np.ndarray, xyz: np.ndarray) -> None:
+        """Draw the edges of lesions and cavities on a slice."""
+        for label, colour in DAMAGE_COLOURS.items():
+            if self.damage and (own := self.damage.data == label).any():
+                inside = _cut(Volume(own.astype(np.float32), self.damage.affine), xyz) > 0.5
+                rgb[inside & ~ndimage.binary_erosion(inside, iterations=1 + len(xyz) // 200)] = colour
 
 
 @cache
@@ -86,25 +96,42 @@ def _marks(shape: tuple[int, int], marks: str, caption: str) -> np.ndarray:
     return np.asarray(layer)[..., None]
 
 
-def _row(panels: list[tuple[np.ndarray, str, str]]) -> Image.Image:
-    marked = [np.maximum(rgb, _marks(rgb.shape[:2], PLANES[plane][2], caption)) for rgb, plane, caption in panels]
-    return Image.fromarray(np.hstack(marked).astype(np.uint8))
+@dataclass(frozen=True, eq=False)
+class Slices:
+    """Slices to set side by side: each one's pixels, plane and caption."""
+
+    panels: list[tuple[np.ndarray, str, str]]
+
+    def image(self, radiological: bool = False) -> Image.Image:
+        """Draw them with the participant's left on the left or, if `radiological`, on the right."""
+        marked = []
+        for rgb, plane, caption in self.panels:
+            step = -1 if radiological and plane != "sagittal" else 1
+            marked.append(np.maximum(rgb[:, ::step], _marks(rgb.shape[:2], PLANES[plane][2][::step], caption)))
+        return Image.fromarray(np.hstack(marked).astype(np.uint8))
+
+    def both_ways(self, quality: int = 88) -> tuple[str, str]:
+        """Give them as data URIs: in neurological, and in radiological orientation."""
+        return data_uri(self.image(), quality), data_uri(self.image(radiological=True), quality)
 
 
 def _side(plane: str, mni_x: float) -> str:
     return "" if plane != "sagittal" else "midline" if abs(mni_x) < 2 else "left side" if mni_x < 0 else "right side"
 
 
-def focus_picture(backdrop: Backdrop, mask: Volume, through: Sequence[float], mni_x: float) -> Image.Image:
-    """An outline and a tint, so that the anatomy under the focus stays visible."""
+def focus_slices(
+    backdrop: Backdrop, mask: Volume, through: Sequence[float], mni_x: float, tint: float = 0.45
+) -> Slices:
+    """Show a place by an outline and a tint, so that the anatomy under it stays visible."""
     panels = []
     for plane in PLANES:
         xyz = backdrop.points(plane, through, 0.6)
         rgb, inside = backdrop.grey(xyz), ndimage.gaussian_filter(_cut(mask, xyz), 1.5) > 0.5
-        rgb[inside] = 0.55 * rgb[inside] + 0.45 * np.array([255, 110, 0])
+        rgb[inside] = (1 - tint) * rgb[inside] + tint * np.array([255, 110, 0])
+        backdrop.outline_damage(rgb, xyz)
         rgb[inside & ~ndimage.binary_erosion(inside, iterations=2)] = (255, 130, 0)
         panels.append((rgb, plane, _side(plane, mni_x)))
-    return _row(panels)
+    return Slices(panels)
 
 
 @cache
@@ -117,11 +144,10 @@ def _silhouette(plane: str, pixel_mm: float) -> tuple[np.ndarray, np.ndarray]:
     return np.repeat(((depth > 2) * (45 + depth))[..., None], 3, axis=2), ij
 
 
-def map_picture(
-    backdrop: Backdrop, volume: np.ndarray, peak: Sequence[float], low: float, pixel_mm: float
-) -> Image.Image:
-    """Three planes through the peak, and all of the map as seen from above."""
-    limits = (min(low, volume.max() / 2), float(volume.max()))
+def map_slices(
+    backdrop: Backdrop, volume: np.ndarray, peak: Sequence[float], limits: tuple[float, float], pixel_mm: float
+) -> Slices:
+    """Show three planes through a map's peak, and all of it as seen from above. `limits` span the colours."""
     glass, ij = _silhouette("axial", pixel_mm)
     top, bottom = volume.max(axis=2), volume.min(axis=2)
     glass = glass.copy()
@@ -131,8 +157,9 @@ def map_picture(
         xyz = backdrop.points(plane, peak, pixel_mm)
         rgb = backdrop.grey(xyz)
         _paint(rgb, _cut(Volume(volume, grid.AFFINE), xyz), *limits)
+        backdrop.outline_damage(rgb, xyz)
         panels.append((rgb, plane, _side(plane, peak[0])))
-    return _row([*panels, (glass, "axial", "from above")])
+    return Slices([*panels, (glass, "axial", "from above")])
 
 
 def glass_brain(marks: Sequence[tuple[Sequence[float], str]]) -> Image.Image:
@@ -150,7 +177,7 @@ def glass_brain(marks: Sequence[tuple[Sequence[float], str]]) -> Image.Image:
             else:
                 draw.ellipse([x - 6, y - 6, x + 6, y + 6], SKY if shape == "disc" else None, "white", 2)
         panels.append((np.asarray(image), plane, "both sides" if plane == "sagittal" else ""))
-    return _row(panels)
+    return Slices(panels).image()
 
 
 def alignment_picture(image: Volume) -> Image.Image:
@@ -164,7 +191,7 @@ def alignment_picture(image: Volume) -> Image.Image:
             inside = _cut(Volume(tissue, grid.AFFINE), xyz) > 0.5
             rgb[inside & ~ndimage.binary_erosion(inside)] = colour
         panels.append((rgb, plane, _side(plane, at)))
-    return _row(panels)
+    return Slices(panels).image()
 
 
 def carpet(scan: Scan) -> Image.Image:

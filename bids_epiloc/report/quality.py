@@ -17,6 +17,7 @@ from bids_epiloc.inputs.names import OUR_SPACE
 from bids_epiloc.inputs.tables import read_written_table
 from bids_epiloc.report import charts, pictures
 from bids_epiloc.report.pictures import data_uri
+from bids_epiloc.report.places import mean_image
 from bids_epiloc.settings import Settings
 
 
@@ -54,7 +55,7 @@ def quality_view(output: Path, run: RunRecord, settings: Settings) -> QualityVie
     signal = series["global_signal"].to_numpy(float)
     percent = 100 * (signal / max(signal.mean(), 1e-9) - 1)
     reach = max(1.0, round(float(np.abs(percent).max()), 1))
-    mean = Volume(*read_volume(output / name_of("boldref", run.name, space=run.space)))
+    mean = mean_image(output, run)
     with Image.open(require(output / name_of("carpet", run.name))) as carpet:
         carpet_uri = data_uri(carpet, 70)
     return QualityView(

@@ -3,11 +3,12 @@
 from bids_epiloc.analysis.verdict import Answer, CandidateRecord, Location, Preprocessing, Verdict
 from bids_epiloc.inputs.names import entities_of
 from bids_epiloc.methods.base import Method
+from bids_epiloc.methods.card import Figures, FormFigures
 from bids_epiloc.methods.registry import methods
 
-MEANINGS = {
-    "localized": "In this place the scan holds activity that looks epileptic and unlike normal networks. It is a lead "
-    "to weigh against EEG, structural MRI and the seizures themselves. It does not show where seizures start, "
+_MEANINGS = {
+    "localized": "In this place the scan holds activity that looks epileptic and unlike normal networks. Weigh it "
+    "against EEG, structural MRI and the seizures themselves. It does not show where seizures start, "
     "or rule out a quieter focus elsewhere, and its outline is not a margin for surgery.",
     "ambiguous": "Something looked epileptic, but it does not point to one place. Take no side or region from it.",
     "none": "This is not evidence against epilepsy, or against a focus anywhere. A focus that was quiet during the "
@@ -15,6 +16,22 @@ MEANINGS = {
     "unassessable": "The scan was not judged, so this says nothing about whether or where there is a focus.",
     "failed": "The analysis stopped before it had an answer, so this says nothing about the participant.",
 }
+_SEVERAL_PLACES = (
+    "More than one place holds activity that looks epileptic, and none clearly leads. Weigh them against EEG, "
+    "structural MRI and the seizures themselves. The scan does not show where seizures start."
+)
+_LEAD = (
+    "A lead is a strong source that was withheld, for the reason under its picture. Look at it before you set it aside."
+)
+PATTERNS = {
+    "focal": "Focal: it keeps to one place",
+    "spreading": "Spreading: other places follow it",
+    "regional": "Regional: it takes in a large area",
+    "deep": "Deep: it lies under the cortex",
+    "bilateral": "Bilateral: neither side clearly leads",
+    "multifocal": "Multifocal: the places are active apart",
+}
+_LOBES = {"insula": "insula", "cerebellum": "cerebellum", "cingulate": "cingulate", "subcortical": "deep structures"}
 _HEADLINES = {
     "ambiguous": "No answer: the findings do not point to one place",
     "none": "No answer: no place stood out",
@@ -35,14 +52,71 @@ _REFERENCES = {
 }
 
 
+def _lobe(location: Location) -> str:
+    return _LOBES.get(location.lobe, f"{location.lobe} lobe")
+
+
 def place(location: Location) -> str:
-    lobe = {"insula": "insula", "cerebellum": "cerebellum", "cingulate": "cingulate", "subcortical": "deep structures"}
     side = "midline," if location.side == "midline" else location.side
-    return f"{side} {lobe.get(location.lobe, location.lobe + ' lobe')} ({location.region})"
+    return f"{side} {_lobe(location)} ({location.region})"
+
+
+def regions(location: Location) -> str:
+    """List a place's share in each region."""
+    return ", ".join(f"{name} {share:.0%}" for name, share in location.regions.items())
+
+
+def _several_places(answer: Answer) -> str:
+    findings = [candidate for candidate in answer.candidates if candidate.grade == "finding"]
+    if answer.pattern != "bilateral":
+        return f"Several possible foci: {'; '.join(f'{own.side} {_lobe(own)}' for own in findings)}"
+    lobes = {candidate.lobe for candidate in findings}
+    return f"Possible foci on both sides{f': bilateral {lobes.pop()}' if len(lobes) == 1 else ''}"
 
 
 def headline(answer: Answer) -> str:
-    return f"Possible focus: {place(answer.focus)}" if answer.focus else _HEADLINES[answer.verdict]
+    """Sum up an answer. It says that no place stood out only if there is no lead and no side."""
+    if answer.focus:
+        return f"Possible focus: {place(answer.focus)}"
+    if answer.pattern:
+        return _several_places(answer)
+    leads = [candidate for candidate in answer.candidates if candidate.grade == "lead"]
+    if side := answer.lateralisation and answer.lateralisation.side:
+        return f"No one place, but the evidence points to the {side} side"
+    if leads and answer.verdict in ("none", "unassessable"):
+        opening = "No focus is named" if answer.verdict == "none" else "The scan could not be assessed"
+        return f"{opening}, but there {'is a lead' if len(leads) == 1 else f'are {len(leads)} leads'}"
+    return _HEADLINES[answer.verdict]
+
+
+def meaning(verdict: Verdict) -> str:
+    """Say what a verdict does and does not mean."""
+    has_side = verdict.lateralisation and verdict.lateralisation.side
+    if verdict.verdict == "ambiguous" and (verdict.pattern or has_side):
+        text = _SEVERAL_PLACES
+    elif verdict.verdict == "unassessable" and verdict.leads:
+        text = "The model has not been tested on such a scan, so no focus is named."
+    else:
+        text = _MEANINGS[verdict.verdict]
+    return f"{text} {_LEAD}" if verdict.leads else text
+
+
+def strength(candidate: CandidateRecord) -> str:
+    """Put a candidate's strength in words: against healthy people if the method gives that, else as its score."""
+    if candidate.strength:
+        return candidate.strength.words
+    return "no score" if candidate.score is None else f"score {candidate.score:.2f}"
+
+
+def ages(verdict: Verdict) -> str:
+    known = sorted({run.age_years for run in verdict.runs if run.age_years is not None})
+    return f"age {' and '.join(f'{age:.3g}' for age in known)}" if known else "age not known"
+
+
+def weakest_form(figures: Figures) -> tuple[str, FormFigures] | None:
+    """Find the form of focus that a model most often missed."""
+    forms = [(name, form) for name, form in figures.forms.items() if form.patients]
+    return min(forms, key=lambda item: item[1].correct / item[1].patients, default=None)
 
 
 def standing(verdict: Verdict, candidate: CandidateRecord) -> str:
@@ -50,7 +124,7 @@ def standing(verdict: Verdict, candidate: CandidateRecord) -> str:
     if verdict.focus and candidate.rank == 1:
         return "The focus"
     if candidate in verdict.findings:
-        return "Selected, but not the focus"
+        return "One of the foci" if verdict.pattern and not verdict.focus else "Selected, but not the focus"
     return "A lead, not a finding" if candidate.grade == "lead" else "Not a finding"
 
 

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from bids_epiloc.analysis.metrics import candidate_ranks
 from bids_epiloc.analysis.pipeline import Analysis
-from bids_epiloc.analysis.verdict import Focus, RunRecord
+from bids_epiloc.analysis.verdict import CandidateRecord, Focus, RunRecord
 from bids_epiloc.anatomy import grid
+from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.derivatives.images import as_image, stage_image
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
 from bids_epiloc.derivatives.staging import Stage
@@ -71,13 +72,31 @@ def stage_masks(stage: Stage, analysis: Analysis, anatomy: "Anatomy | None") -> 
     return files, focus
 
 
+def _stage_cluster(stage: Stage, name: Path, cluster: Cluster, description: str) -> list[Path]:
+    volume = np.zeros(grid.SHAPE, np.uint8)
+    volume.flat[cluster.voxels] = 1
+    return stage_image(stage, name, as_image(volume, grid.AFFINE), {"Type": "ROI", "Description": description})
+
+
+def stage_lead_masks(stage: Stage, analysis: Analysis) -> tuple[list[Path], tuple[CandidateRecord, ...]]:
+    """Write a mask of each place on the first page that is not the focus. Give the files, and the candidates."""
+    verdict, files = analysis.verdict, []
+    stem, task = session_stem(verdict.participant, verdict.session), entities_of(verdict.runs[0].name)["task"]
+    space = next(run.space for run in verdict.runs if run.name == verdict.shown_on)
+    candidates = list(verdict.candidates)
+    for own in verdict.headline_places[1 if verdict.focus else 0 :]:
+        name = name_of("mask", stem, task=task, space=space, desc=f"{verdict.method}Candidate{own.rank}")
+        cluster = analysis.decision.conclusion.candidates[own.rank - 1].cluster
+        files += _stage_cluster(stage, name, cluster, f"Candidate {own.rank}. It is not a focus.")
+        candidates[own.rank - 1] = replace(own, mask=name.name)
+    return files, tuple(candidates)
+
+
 def stage_chosen(stage: Stage, analysis: Analysis, run: RunRecord) -> list[Path]:
     """Write a mask of the main cluster of each component of a run that is epileptic after review."""
     found, files = analysis.decision.findings[run.name], []
     for component in found.named(SOZ):
-        label, volume = component.replace("_", ""), np.zeros(grid.SHAPE, np.uint8)
-        volume.flat[found.place(component).main.voxels] = 1
+        label = component.replace("_", "")
         name = name_of("chosen_mask", run.name, space=run.space, label=label, desc=analysis.method.name)
-        sidecar = {"Type": "ROI", "Description": f"{component}, chosen in review"}
-        files += stage_image(stage, name, as_image(volume, grid.AFFINE), sidecar)
+        files += _stage_cluster(stage, name, found.place(component).main, f"{component}, chosen in review")
     return files

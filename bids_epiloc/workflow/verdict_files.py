@@ -1,6 +1,9 @@
 """Writing one method's analysis of one session: its metrics, its masks, and last its verdict."""
 
+import os
+import time
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -19,7 +22,7 @@ from bids_epiloc.ica.components import WHOLE_BRAIN
 from bids_epiloc.inputs.names import session_stem
 from bids_epiloc.inputs.tables import write_table
 from bids_epiloc.settings import FORMAT_VERSION
-from bids_epiloc.workflow.masks import stage_chosen, stage_masks
+from bids_epiloc.workflow.masks import stage_chosen, stage_lead_masks, stage_masks
 from bids_epiloc.workflow.reuse import StoredResults
 
 if TYPE_CHECKING:
@@ -28,6 +31,11 @@ if TYPE_CHECKING:
 AnatomyOf = Callable[[str], "Anatomy | None"]  # from a run's name
 AnyAnswer = TypeVar("AnyAnswer", bound=Answer)
 AnyLocation = TypeVar("AnyLocation", bound=Location)
+
+
+def _today() -> str:
+    """Give the date. SOURCE_DATE_EPOCH fixes it, for those who compare outputs byte by byte."""
+    return date.fromtimestamp(float(os.environ.get("SOURCE_DATE_EPOCH", time.time()))).isoformat()
 
 
 def _with_t1w_positions(answer: AnyAnswer, warp: Warp) -> AnyAnswer:
@@ -58,7 +66,7 @@ def _shared_files(run: RunRecord) -> list[Path]:
 
 
 def stage_analysis(store: StoredResults, analysis: Analysis, fingerprint: str, anatomy_of: AnatomyOf) -> None:
-    stage, verdict, files = store.stage, analysis.verdict, []
+    stage, verdict, files = store.stage, replace(analysis.verdict, date=_today()), []
     for run in verdict.analysed_runs:
         files += _stage_metrics(store, analysis, run)
         files += stage_chosen(stage, analysis, run) if verdict.review else []
@@ -66,7 +74,9 @@ def stage_analysis(store: StoredResults, analysis: Analysis, fingerprint: str, a
         anatomy = anatomy_of(verdict.shown_on)
         masks, focus = stage_masks(stage, analysis, anatomy)
         files += masks
-        verdict = replace(verdict, focus=focus)
+        masks, candidates = stage_lead_masks(stage, analysis)
+        files += masks
+        verdict = replace(verdict, focus=focus, candidates=candidates)
         if anatomy and anatomy.warp:
             automatic = _with_t1w_positions(verdict.automatic, anatomy.warp) if verdict.automatic else None
             verdict = replace(_with_t1w_positions(verdict, anatomy.warp), automatic=automatic)

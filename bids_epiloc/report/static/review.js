@@ -84,16 +84,25 @@ const data = JSON.parse(document.getElementById("data").textContent);
     row.scrollIntoView({ block: "nearest" });
   }
 
+  // Whether a row can be seen: not filtered out, off the screen, or under the headings.
+  function inSight(row) {
+    const { top, bottom } = row.getBoundingClientRect();
+    const covered = Math.max(table.tHead.rows[0].cells[0].getBoundingClientRect().bottom, 0);
+    return !row.hidden && bottom > covered + 20 && top < innerHeight - 20;
+  }
+
   function relabel(label) {
     const cell = current && judged(current);
     if (!cell) return;
     cell.dataset.label = label ?? "";
     touched.add(cell.dataset.method);
     unsaved = true;
+    remember();
     refresh();
   }
 
-  function save() {
+  // The labels as the table that --labels takes.
+  function asTable() {
     const lines = [["run", "component", "label", "decomposition", "method", "automatic", "reviewed"]];
     for (const row of rows) {
       const { run, component, decomposition } = data.rows[row.dataset.index];
@@ -103,32 +112,98 @@ const data = JSON.parse(document.getElementById("data").textContent);
         lines.push([run, component, labelOf(cell), decomposition, method, automatic, label ? "yes" : "no"]);
       }
     }
-    const file = new Blob([lines.map((line) => line.join("\t") + "\n").join("")], { type: "text/tab-separated-values" });
+    return lines.map((line) => line.join("\t") + "\n").join("");
+  }
+
+  // Takes in such a table, and counts the labels that fit this report and those that do not.
+  function fromTable(text, replacing) {
+    const [header = [], ...lines] = text.trim().split(/\r?\n/).map((line) => line.split("\t"));
+    if (!["run", "component", "label", "decomposition"].every((name) => header.includes(name))) return null;
+    const counts = { taken: 0, strange: 0 };
+    for (const line of lines) {
+      const { run, component, label, decomposition, method, automatic, reviewed } =
+        Object.fromEntries(header.map((name, column) => [name, line[column]]));
+      const isSet = reviewed === "yes" || label !== automatic;
+      const row = rows.find(({ id }) => id === `${run}_${component}`);
+      const cells = row && data.rows[row.dataset.index].decomposition === decomposition ? [...row.cells] : [];
+      const cell = cells.find((own) => own.dataset.method === (method || byId("review-method").value));
+      if (cell && label in WORDS && (isSet || replacing)) {
+        cell.dataset.label = isSet ? label : "";
+        touched.add(cell.dataset.method);
+        counts.taken += isSet;
+      } else if (isSet) counts.strange += 1;
+    }
+    return counts;
+  }
+
+  // The labels outlive a reload of this tab. A browser that keeps nothing still has "Load labels".
+  function withStorage(use) {
+    try {
+      return use(sessionStorage, `bids_epiloc ${data.stem} ${data.edition}`);
+    } catch {
+      return null;
+    }
+  }
+  const remember = () => withStorage((storage, key) => storage.setItem(key, asTable()));
+
+  function save() {
+    const file = new Blob([asTable()], { type: "text/tab-separated-values" });
     make("a", { href: URL.createObjectURL(file), download: `${data.stem}_labels.tsv` }).click();
     unsaved = false;
+  }
+
+  async function load({ target }) {
+    const counts = fromTable(await target.files[0].text(), false);
+    target.value = "";
+    remember();
+    refresh();
+    const strange = counts?.strange ? `; ${counts.strange} more do not fit this report, and are not in what it saves` : "";
+    byId("review-status").append(counts ? `. Loaded ${counts.taken}${strange}` : ". That is not a file that a report saved");
   }
 
   for (const row of rows) row.addEventListener("click", () => pick(row));
   for (const id of ["filter-text", "filter-class", "feature", "review-method"]) byId(id).addEventListener("input", refresh);
   byId("save").addEventListener("click", save);
+  byId("load").addEventListener("click", () => byId("load-file").click());
+  byId("load-file").addEventListener("change", load);
   addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
   addEventListener("hashchange", () => {
     const row = rows.find(({ id }) => `#${id}` === location.hash);
     if (row) pick(Object.assign(row, { hidden: false }));
   });
+  // A menu that was used with the mouse hands the arrow keys back to the rows.
+  for (const menu of document.querySelectorAll("#components select")) {
+    let clicked = false;
+    menu.addEventListener("pointerdown", () => (clicked = true));
+    menu.addEventListener("keydown", () => (clicked = false));
+    menu.addEventListener("change", () => clicked && menu.blur());
+  }
   addEventListener("keydown", (event) => {
     const { top, bottom } = table.getBoundingClientRect();
-    const elsewhere = top > innerHeight || bottom < 0 || event.target.matches("input, select, canvas");
+    const elsewhere = top > innerHeight || bottom < 0 || event.target.matches("input, canvas, #viewer *");
     if (elsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
     const key = event.key.toLowerCase();
+    if (event.target.matches("select") && key.startsWith("arrow")) return;
     const step = { arrowdown: 1, j: 1, arrowup: -1, k: -1 }[key];
     const shown = [...table.querySelectorAll("tr[data-index]")].filter((row) => !row.hidden || row === current);
     if (step) {
-      const next = shown[shown.indexOf(current) + step];
+      const from = current && (current.hidden || inSight(current));
+      const next = from ? shown[shown.indexOf(current) + step] : (shown.find(inSight) ?? shown[0]);
       if (next) pick(next);
-    } else if (key in KEYS || key === "u") relabel(KEYS[key]);
-    else return;
-    event.preventDefault();
+    } else if (key in KEYS || key === "u") {
+      if (current && inSight(current)) relabel(KEYS[key]);
+      else byId("review-status").textContent = "Pick a row first. A key labels only a row that you can see";
+    } else return;
+    event.preventDefault(); // or a menu that has the focus would jump to the entry with that letter
   });
+  // The headings stick below the page's header and the controls, whose heights depend on the window.
+  const [header, controls] = ["header", ".controls.sticky"].map((selector) => document.querySelector(selector));
+  new ResizeObserver(() => {
+    const { style } = document.documentElement;
+    style.setProperty("--header", `${header.offsetHeight}px`);
+    style.setProperty("--controls", `${controls.offsetHeight}px`);
+  }).observe(controls);
+
+  fromTable(withStorage((storage, key) => storage.getItem(key)) ?? "", true);
   refresh();
 })();

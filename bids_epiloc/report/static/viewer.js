@@ -1,8 +1,12 @@
-// The candidates in NiiVue. Without WebGL 2 the viewer stays hidden, and the still pictures carry everything.
+// The candidates in NiiVue. The viewer moves into the candidate that it shows, so that a map never stands over
+// another's time course. Without WebGL 2 it stays hidden, and the still pictures carry everything.
 (async () => {
   if (!document.createElement("canvas").getContext("webgl2")) return;
-  const [box, candidate, plane, position] = ["", "-candidate", "-plane", "-position"].map((name) =>
-    document.getElementById(`viewer${name}`));
+  const box = document.getElementById("viewer");
+  const control = (name) => document.getElementById(`viewer-${name}`);
+  const [candidate, under, plane, threshold] = ["candidate", "under", "plane", "threshold"].map(control);
+  const radiological = document.getElementById("radiological");
+  const panels = [...document.querySelectorAll("details.candidate")];
   box.hidden = false;
   document.getElementById("no-viewer").hidden = true;
 
@@ -13,7 +17,7 @@
     crosshairGap: 12,
     crosshairWidth: 0.4,
     dragAndDropEnabled: false,
-    isRadiologicalConvention: false,
+    isRadiologicalConvention: radiological.checked,
     showAllOrientationMarkers: true,
     fontMinPx: 18,
     tileMargin: 22,
@@ -22,30 +26,72 @@
     multiplanarShowRender: niivue.SHOW_RENDER.NEVER,
     onLocationChange: ({ mm: [x, y, z] }) => {
       const side = Math.abs(x) < 1 ? "midline" : x < 0 ? "left" : "right";
-      position.textContent = `MNI ${[x, y, z].map(Math.round).join(", ")} (${side})`;
+      control("position").textContent = `MNI ${[x, y, z].map(Math.round).join(", ")} (${side})`;
     },
   });
   await viewer.attachToCanvas(box.querySelector("canvas"));
   viewer.addColormap("candidate", { R: [213, 213, 255], G: [94, 94, 225], B: [0, 0, 80], A: [0, 255, 255], I: [0, 1, 255] });
+  viewer.addColormap("damage", { R: [0, 0, 230], G: [0, 220, 140], B: [0, 160, 200], A: [0, 255, 255], I: [0, 127, 255] });
 
   const load = (base64, options) => {
     const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
     return niivue.NVImage.loadFromUrl({ url: bytes.buffer, name: "image.nii.gz", ...options });
   };
+  const anatomy = await load(data.anatomy, { colormap: "gray", cal_min: 0, cal_max: 290 });
+  const damage = data.damage && (await load(data.damage, { colormap: "damage", cal_min: 0, cal_max: 2 }));
+  viewer.addVolume(anatomy);
+  let map = null;
 
-  async function show() {
-    const { image, peak } = data.overlays[candidate.value];
-    const overlay = await load(image, { colormap: "candidate", cal_min: 40, cal_max: 100 });
-    if (viewer.volumes.length > 1) viewer.removeVolumeByIndex(1);
-    viewer.addVolume(overlay);
-    viewer.scene.crosshairPos = viewer.mm2frac(peak);
-    viewer.createOnLocationChange();
-    viewer.drawScene();
-    box.dataset.shown = candidate.value;
+  function applyThreshold() {
+    const { step, high } = data.overlays[candidate.value];
+    Object.assign(map, { cal_min: threshold.value / step, cal_max: high / step });
+    control("low").textContent = Number(threshold.value).toFixed(1);
+    control("high").textContent = high.toFixed(1);
+    viewer.updateGLVolume();
   }
 
-  viewer.addVolume(await load(data.background, { colormap: "gray", cal_min: 0, cal_max: 290 }));
-  candidate.addEventListener("input", show);
+  // The anatomy always stays at the bottom, since NiiVue draws every layer on the grid of the first.
+  async function draw(isNewCandidate) {
+    const key = candidate.value;
+    const { image, peak, run, low, high } = data.overlays[key];
+    const bold = under.value === "bold" && (await load(data.bold[run], { colormap: "gray", cal_min: 0, cal_max: 290 }));
+    const loaded = await load(image, { colormap: "candidate", cal_min: 1, cal_max: 250 });
+    if (key !== candidate.value) return; // another was chosen meanwhile
+    map = loaded;
+    while (viewer.volumes.length > 1) viewer.removeVolumeByIndex(1);
+    anatomy.opacity = bold ? 0 : 1;
+    for (const layer of [bold, map, damage]) if (layer) viewer.addVolume(layer);
+    if (isNewCandidate) {
+      Object.assign(threshold, { min: Math.min(2, low), max: 0.95 * high }).value = low;
+      viewer.scene.crosshairPos = viewer.mm2frac(peak);
+      viewer.createOnLocationChange();
+    }
+    applyThreshold();
+    Object.assign(box.dataset, { shown: key, under: under.value });
+  }
+
+  function show(panel) {
+    for (const other of panels) other.open = other === panel;
+    candidate.value = panel.dataset.key;
+    panel.querySelector("summary").after(box);
+    return draw(true);
+  }
+
+  candidate.addEventListener("input", () => {
+    show(panels.find((panel) => panel.dataset.key === candidate.value));
+    candidate.focus({ preventScroll: true });
+    box.parentElement.scrollIntoView({ block: "start" });
+  });
+  for (const panel of panels) {
+    panel.addEventListener("toggle", () => {
+      if (!panel.open || panel.contains(box)) return;
+      show(panel);
+      panel.scrollIntoView({ block: "start" });
+    });
+  }
+  under.addEventListener("input", () => draw(false));
+  threshold.addEventListener("input", applyThreshold);
   plane.addEventListener("input", () => viewer.setSliceType(Number(plane.value)));
-  await show();
+  radiological.addEventListener("change", () => viewer.setRadiologicalConvention(radiological.checked));
+  await show(panels.find((panel) => panel.open) ?? panels[0]);
 })();
