@@ -8,7 +8,7 @@ class Record(msgspec.Struct, frozen=True, rename="pascal", omit_defaults=True):
 
 
 def null() -> None:
-    """As a field's `default_factory`, this makes a key that older files lack, but that is always written."""
+    """Give None. As a field's `default_factory`, it makes a key that older files may lack, but is always written."""
 
 
 def to_text(record: object) -> str:

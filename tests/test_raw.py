@@ -218,6 +218,8 @@ def test_a_mirrored_t1w_is_not_used_and_spoilt_volumes_leave_the_mask_and_the_bi
     said = app(raw_dataset(tmp_path / "raw", nib.Nifti1Image(bold, affine), mirrored), out, "participant").err
     data, sidecar = preprocessed(out)
     assert "sub-01_T1w.nii.gz was not used: it is a mirror image" in said and not list(out.rglob("*T1w*"))
+    assert "Left and right may be swapped" in (out / "sub-01.html").read_text().partition("<figure")[0]
+    assert verdict(out)["Lateralisation"]["Side"] is None
     assert sidecar["Preprocessing"]["Route"] == "directly to the template" and not sidecar["Faults"]
     mask = data[..., 5] != 0
     assert 0.8 < mask.sum() / template().brain.sum() < 0.97 and not data[..., 0].any()

@@ -14,6 +14,7 @@ from bids_epiloc.analysis.runs import Run
 from bids_epiloc.analysis.store import Store
 from bids_epiloc.analysis.verdict import Verdict
 from bids_epiloc.methods.base import Method
+from bids_epiloc.methods.conclusion import Lateralisation
 from bids_epiloc.settings import Settings
 
 
@@ -44,6 +45,8 @@ def conclude(method: Method, runs: Sequence[MeasuredRun], context: Context) -> A
     decision, overridden = review(method, runs, automatic, applied)
     verdict = verdict_of(decision, method, runs, applied, context.settings, context.participant, context.session)
     verdict = replace(verdict, notes=(*context.notes, *verdict.notes))
+    if verdict.side_in_doubt:
+        verdict = replace(verdict, lateralisation=Lateralisation(None, "The run's header may swap left and right."))
     if overridden:
         verdict = replace(verdict, overridden=True, automatic=answer_of(automatic, method))
     return Analysis(method, verdict, decision)

@@ -16,6 +16,7 @@ from bids_epiloc.records import Record, null
 from bids_epiloc.settings import Settings
 
 LabelName = Literal["noise", "rsn", "soz", "other"]
+SIDE_IN_DOUBT = "Every side given here follows the run's header: check it against the DICOM files"  # ends a note
 
 
 class Location(Record, frozen=True, kw_only=True):
@@ -178,6 +179,11 @@ class Verdict(Answer, frozen=True, kw_only=True):
     def leads(self) -> list[CandidateRecord]:
         """The candidates that are strong, but were withheld."""
         return [candidate for candidate in self.candidates if candidate.grade == "lead"]
+
+    @property
+    def side_in_doubt(self) -> bool:
+        """Whether a run is the mirror image of the T1w, so that one of the two headers must be wrong."""
+        return any(SIDE_IN_DOUBT in note for run in self.runs for note in run.notes)
 
     @property
     def headline_places(self) -> list[CandidateRecord]:

@@ -73,7 +73,7 @@ class Cluster:
         return 2 * shared / (len(self.voxels) + len(other.voxels))
 
     def same_place(self, other: "Cluster") -> bool:
-        """They overlap, or lie on one side with their peaks near. Left and right are never one place."""
+        """Say whether two clusters overlap, or lie on one side with their peaks near. Left is never right."""
         if {self.side, other.side} == {"left", "right"}:
             return False
         near = np.linalg.norm(self.peak_mm - other.peak_mm) <= SAME_PLACE_MM

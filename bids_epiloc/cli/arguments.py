@@ -36,7 +36,7 @@ class Bounded:
 
 
 def add_many(group: Any, *flags: str, **options: Any) -> None:
-    """An option that takes several values, and may be repeated."""
+    """Add an option that takes several values, and may be repeated."""
     group.add_argument(*flags, nargs="+", action="extend", default=[], **options)
 
 
@@ -85,7 +85,7 @@ class _Format(logging.Formatter):
 
 
 def run(command: Callable[[], int | None], verbose: int, threads: int = 1) -> int:
-    """The one place where errors become exit codes."""
+    """Run a command, and turn its errors into messages and an exit code."""
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = str(threads)  # before NumPy starts a thread for each core of the node
     log, handler = logging.getLogger("bids_epiloc"), logging.StreamHandler(sys.stderr)

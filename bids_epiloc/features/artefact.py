@@ -49,7 +49,7 @@ def _cluster_measures(ica: Decomposition, component: int) -> dict[str, float]:
 
 
 def artefact_features(run: CleanRun, ica: Decomposition) -> pd.DataFrame:
-    """One row for each component, with the columns of DESCRIPTIONS."""
+    """Measure each component's features: a row for each, with the columns of DESCRIPTIONS."""
     maps, series, tr_s = ica.maps, ica.mixing, run.tr_s
     weights = spatial.activity(ica)
     roughness = spatial.roughness(maps, ica.mask)

@@ -28,7 +28,7 @@ def activelet_sparsity(series: np.ndarray, tr_s: float) -> np.ndarray:
 
 
 def windowed_activelet_sparsity(series: np.ndarray, tr_s: float) -> np.ndarray:
-    """EPIK's form: the sparsest window of the plain transform. The last window ends at the last volume."""
+    """Measure sparsity as EPIK does, in the plain transform's sparsest window. The last window ends at the last volume."""
     starts = {min(start, max(len(series) - WINDOW, 0)) for start in range(0, len(series), WINDOW)}
     windows = [activelets.transform(series[start : start + WINDOW], tr_s, WINDOW_LEVELS) for start in starts]
     return np.max([gini(window.reshape(len(window), -1)) for window in windows], axis=0)
@@ -42,5 +42,5 @@ def sine_cycles(n_volumes: int, tr_s: float) -> np.ndarray:
 
 
 def sine_sparsity(series: np.ndarray, tr_s: float) -> np.ndarray:
-    """Whole cycles make the atoms orthogonal, so matching pursuit ends at their inner products."""
+    """Measure sparsity in sines. Whole cycles are orthogonal, so matching pursuit ends at their inner products."""
     return gini(np.fft.rfft(standardise(series).T).imag[:, sine_cycles(len(series), tr_s)])

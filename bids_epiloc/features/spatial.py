@@ -20,12 +20,12 @@ ACTIVE_Z = 3.0  # ours: the least that counts as active, whatever the mixture sa
 
 
 def z_scored(maps: np.ndarray) -> np.ndarray:
-    """Hunyadi's z: by each map's own mean and SD over the brain."""
+    """Standardise each map by its own mean and SD over the brain, which is Hunyadi's z."""
     return (maps - maps.mean(axis=-1, keepdims=True)) / maps.std(axis=-1, keepdims=True)
 
 
 def suprathreshold_clusters(one_map: np.ndarray, mask: np.ndarray) -> list[Cluster]:
-    """Hunyadi 2015, sections 2.5 and 5.1."""
+    """Find a map's clusters at z > 5 (Hunyadi 2015, sections 2.5 and 5.1)."""
     return find_clusters(grid.unmask(z_scored(one_map), mask), CLUSTER_Z, MIN_CLUSTER_MM3)
 
 
@@ -36,12 +36,12 @@ def _sides(mask: np.ndarray, damaged: np.ndarray) -> np.ndarray:
 
 
 def asymmetry(maps: np.ndarray, mask: np.ndarray, damaged: np.ndarray) -> np.ndarray:
-    """Hunyadi 2015, equation 3, over the voxels that have a partner, and scaled to the paper's 2 mm grid."""
+    """Sum left minus right (Hunyadi 2015, equation 3) where a voxel has a partner, scaled to a 2 mm grid."""
     return np.abs(z_scored(maps) @ _sides(mask, damaged)) * grid.VOXEL_MM3 / PAPER_VOXEL_MM3
 
 
 def laterality(weights: np.ndarray, mask: np.ndarray, damaged: np.ndarray) -> np.ndarray:
-    """From 0 for as much weight on each side, to 1 for all on one."""
+    """Measure how one-sided weights are: from 0 for as much on each side, to 1 for all on one."""
     sides = _sides(mask, damaged)
     return np.abs(weights @ sides) / np.maximum(weights @ np.abs(sides), 1e-12)
 
@@ -70,7 +70,7 @@ def one_sidedness(
 
 
 def activity(ica: Decomposition) -> np.ndarray:
-    """Weights: the squared maps beyond their thresholds. A map with nothing there keeps a trace of all."""
+    """Weigh voxels by the squared map beyond its thresholds. A map with nothing there keeps a trace of all."""
     active = (ica.maps < ica.thresholds[:, :1]) | (ica.maps > ica.thresholds[:, 1:])
     return ica.maps**2 * (active + np.float32(1e-6))
 
@@ -120,7 +120,7 @@ def average_under(weights: np.ndarray, images: dict[str, np.ndarray]) -> dict[st
 
 
 def roughness(maps: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """(3, n): the log of the squared steps between neighbours along x, y and z, over the map's variance.
+    """Measure, as (3, n), the log of the squared steps between neighbours along x, y and z, over the variance.
 
     Stripes and slice artefacts are much rougher along one axis than along the others.
     """

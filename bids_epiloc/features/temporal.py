@@ -27,7 +27,7 @@ def power_above(series: np.ndarray, tr_s: float, hz: float) -> np.ndarray:
 
 
 def autocorrelation(series: np.ndarray, tr_s: float, lag_s: float) -> np.ndarray:
-    """Circular, and read from the spectrum, so that the lag need not be a whole number of volumes."""
+    """Measure circular autocorrelation from the spectrum, so that the lag need not be a whole number of volumes."""
     frequencies, power = spectrum(series, tr_s)
     return np.cos(2 * np.pi * frequencies * lag_s) @ power
 

@@ -31,7 +31,7 @@ def marchenko_pastur_quantiles(dimensions: int, samples: float) -> np.ndarray:
 
 
 def laplace_evidence(values: np.ndarray, order: int, samples: float) -> float:
-    """Minka's equation 30, as a logarithm, for eigenvalues sorted largest first."""
+    """Compute the log evidence for an order (Minka's equation 30), from eigenvalues sorted largest first."""
     d, kept = len(values), values[:order]
     noise = values[order:].mean()
     halves = (d - np.arange(order)) / 2
@@ -45,7 +45,7 @@ def laplace_evidence(values: np.ndarray, order: int, samples: float) -> float:
 
 
 def estimate_order(values: np.ndarray, n_voxels: int, fwhm_mm: np.ndarray) -> int:
-    """The first maximum of the evidence. Smooth scans have far fewer samples than voxels."""
+    """Choose the order at the evidence's first maximum. Smooth scans have far fewer samples than voxels."""
     samples = n_voxels / (VOXELS_PER_SAMPLE_AND_RESEL * np.prod(fwhm_mm / grid.VOXEL_MM))
     adjusted = np.sort(values / marchenko_pastur_quantiles(len(values), samples))[::-1]
     body = int(np.searchsorted(np.cumsum(values) / values.sum(), SPECTRUM_SHARE))

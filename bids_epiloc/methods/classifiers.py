@@ -21,7 +21,7 @@ class Scaler:
         return cls(known.mean(axis=0).filled(0), np.where(scale > 1e-9, scale, 1))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """A feature that could not be measured counts as average."""
+        """Standardise features. One that could not be measured counts as average."""
         return np.nan_to_num((features - self.mean) / self.scale).clip(-CLIP_SD, CLIP_SD)
 
 

@@ -153,7 +153,7 @@ def rough_alignment(head: Head, fixed: np.ndarray, mask: np.ndarray, scales: tup
     image, (centre, top) = head.image.blurred(6), _crown(head.image)
 
     def matrix(p: np.ndarray) -> np.ndarray:
-        """`p` is the brain's centre in mm, its rotation in degrees, and its size in percent."""
+        """Make the matrix for a centre in mm, a rotation in degrees, and a size in percent."""
         placed = rigid_matrix(np.concatenate([p[:3], np.radians(p[3:6])]), np.zeros(3))
         placed[:3, :3] *= p[6] / 100 if len(scales) > 1 else scales[0]
         placed[:3, 3] -= placed[:3, :3] @ BRAIN_CENTRE_MM

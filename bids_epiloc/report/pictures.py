@@ -43,7 +43,7 @@ class Backdrop:
         return cls(volume, (xyz.min(axis=0) + xyz.max(axis=0)) / 2)
 
     def points(self, plane: str, through: Sequence[float], pixel_mm: float) -> np.ndarray:
-        """(rows, columns, 3) world positions. All planes are equally high, so that they sit in one row."""
+        """Give a slice's (rows, columns, 3) world positions. All planes are equally high, to sit in one row."""
         across, up, _ = PLANES[plane]
         width, height = np.ptp(BOX_MM[:, across]) + 24, np.ptp(BOX_MM[:, 1]) + 3
         xyz = np.empty((int(height / pixel_mm), int(width / pixel_mm), 3))
@@ -195,7 +195,7 @@ def alignment_picture(image: Volume) -> Image.Image:
 
 
 def carpet(scan: Scan) -> Image.Image:
-    """Voxels down, time across: grey matter, then white, then the rest, each with its linear drift removed."""
+    """Draw voxels against time: grey matter, then white, then the rest, each with its linear drift removed."""
     tissue = np.select([template().grey > 0.5, template().white > 0.5], [0, 1], 2)[scan.mask]
     rows = np.argsort(tissue, kind="stable")[:: max(len(tissue) // 160, 1)]
     data = scan.data[:, rows].astype(np.float64)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bids_epiloc.analysis.verdict import SIDE_IN_DOUBT
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.anatomy.warp import Volume, Warp, grid_points, move
@@ -174,10 +175,7 @@ def with_witnesses(t1w: T1w, witnesses: Sequence[Witness]) -> T1w:
         if runs[witness.name].good:
             return replace(t1w, runs=runs)
     if witnesses[0].is_mirror_image_of(t1w):
-        fault = (
-            f"it is a mirror image of the run, so {MIRRORED}. "
-            "Every side given here follows the run's header: check it against the DICOM files"
-        )
+        fault = f"it is a mirror image of the run, so {MIRRORED}. {SIDE_IN_DOUBT}"
     else:
         best = max(runs.values(), key=lambda registration: registration.fit)
         fault = f"it matches the run {best.shortfall}, so it may show another head"
