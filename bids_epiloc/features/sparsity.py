@@ -28,7 +28,7 @@ def activelet_sparsity(series: np.ndarray, tr_s: float) -> np.ndarray:
 
 
 def windowed_activelet_sparsity(series: np.ndarray, tr_s: float) -> np.ndarray:
-    """Measure sparsity as EPIK does, in the plain transform's sparsest window. The last window ends at the last volume."""
+    """Measure sparsity as EPIK does, in the plain transform's sparsest window. The last ends at the last volume."""
     starts = {min(start, max(len(series) - WINDOW, 0)) for start in range(0, len(series), WINDOW)}
     windows = [activelets.transform(series[start : start + WINDOW], tr_s, WINDOW_LEVELS) for start in starts]
     return np.max([gini(window.reshape(len(window), -1)) for window in windows], axis=0)
