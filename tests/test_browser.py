@@ -7,6 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
+from cohorts import drawn_cohort, write_cohort
 from PIL import Image
 from playwright.sync_api import sync_playwright
 from support import app, read_json, read_tsv, tool, verdict, write
@@ -214,12 +215,28 @@ def test_saved_reviews_train_a_model(site, visit, tmp_path):
 
 def test_the_group_report_sorts_and_links_to_each_participant(study, visit):
     page = visit(study / "out/group/report.html")
-    table = page.locator(".concordance").first
-    table.get_by_role("columnheader", name="Runs used").click()
-    assert table.locator("tbody a").all_inner_texts() == ["sub-01", "sub-02", "sub-03"]
-    table.get_by_role("columnheader", name="Runs used").click()
-    table.locator("tbody a").first.click()
+    page.select_option("[name=method]", "epiloc")
+    links = page.locator("#results tbody a:visible")
+    page.get_by_role("columnheader", name="Person").click()
+    assert links.all_inner_texts() == ["sub-01", "sub-02", "sub-03"]
+    page.get_by_role("columnheader", name="Person").click()
+    links.first.click()
+    assert page.url.endswith("sub-03.html#method-epiloc")
     assert "could not be assessed" in page.inner_text("h1") and page.locator("#quality img").count() == 2
+
+
+def test_the_table_of_150_people_filters_and_keeps_its_headings(visit, tmp_path):
+    data, out = write_cohort(tmp_path, *drawn_cohort(150, ["epiloc"], masks=False))
+    app(data, out, "group")
+    page, results = visit(out / "group/report.html"), read_tsv(out / "group/results.tsv")
+    page.locator("#results tbody tr").last.scroll_into_view_if_needed()
+    heading, filters = (page.locator(name).first.bounding_box() for name in ("#results th", "#filters"))
+    assert filters["y"] > 0 and heading["y"] == pytest.approx(filters["y"] + filters["height"], abs=2)
+    page.select_option("[name=outcome]", "FN")
+    page.fill("[name=text]", "Wrong Side")
+    expected = results.query("why.str.contains('wrong side', na=False)")["participant_id"].tolist()
+    assert expected and page.locator("#results tbody a:visible").all_inner_texts() == expected
+    assert page.inner_text("#shown").startswith(f"{len(expected)} of 150 rows")
 
 
 @pytest.mark.parametrize("stem", ["sub-01", "sub-02", "sub-03"])

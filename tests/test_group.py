@@ -7,6 +7,7 @@ from statsmodels.formula.api import mixedlm
 from support import SHARED, app, contents, needs_data, read_json, read_tsv, write
 
 from bids_epiloc.evaluation import components, statistics
+from bids_epiloc.evaluation.objectives import summarise
 from bids_epiloc.evaluation.rates import exact_interval, interval_over_people
 
 
@@ -32,7 +33,9 @@ def test_without_a_reference_there_is_concordance_and_no_old_rate(own_study):
     data, out = own_study
     (data / "participants.tsv").unlink()
     app(data, out, "group")
-    assert {path.stem.rpartition("_")[2] for path in (out / "group").iterdir()} == {"concordance", "report"}
+    assert {path.stem.rpartition("_")[2] for path in (out / "group").glob("desc-*")} == {"concordance"}
+    assert read_tsv(out / "group/results.tsv")["outcome"].isna().all()
+    assert [path.name for path in (out / "group/figures").glob("desc-epiloc*")] == ["desc-epiloc_foci.svg"]
 
 
 def test_one_method_leaves_the_others_tables(own_study):
@@ -91,7 +94,7 @@ def test_component_metrics_are_scikit_learns():
 def test_tests_and_mixed_models_are_scipys_and_statsmodels():
     rng = np.random.default_rng(0)
     first, second = pd.Series(rng.normal(1, 1, 12)), pd.Series(rng.normal(0, 1, 12))
-    assert statistics.paired_test(first, second[::-1])["P"] == pytest.approx(
+    assert statistics.paired_test(first, second[::-1]).p == pytest.approx(
         stats.ttest_rel(first, second, alternative="greater").pvalue
     )
     rows = pd.DataFrame({"person": np.repeat(range(20), 3), "age": np.repeat(rng.uniform(1, 18, 20), 3)})
@@ -100,7 +103,7 @@ def test_tests_and_mixed_models_are_scipys_and_statsmodels():
         mixedlm("y ~ age", rows, groups="person").fit(),
         statistics.mixed_effect(rows["y"], rows["age"], rows["person"]),
     )
-    assert (ours["Slope"], ours["P"]) == pytest.approx((fit.params["age"], fit.pvalues["age"]), rel=1e-4)
+    assert (ours.slope, ours.p) == pytest.approx((fit.params["age"], fit.pvalues["age"]), rel=1e-4)
 
 
 @needs_data
@@ -113,7 +116,6 @@ def test_the_summary_reproduces_epiks_means_for_its_surgical_patients():
     ]
     values = np.array([[float(cell.rstrip("%")) for cell in row] for row in cells])
     values[values > 100] /= 10  # the scan of the paper lost a decimal point
-    summary = components.summarise(pd.DataFrame(values, columns=components.METRICS))
-    print(summary)
+    summary = summarise(pd.DataFrame(values, columns=components.METRICS))
     assert len(values) == 24
-    assert (summary["Accuracy"]["Mean"], summary["Sensitivity"]["Mean"]) == pytest.approx((83.3, 88.9), abs=1)
+    assert (summary["Accuracy"].mean, summary["Sensitivity"].mean) == pytest.approx((83.3, 88.9), abs=1)

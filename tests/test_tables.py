@@ -31,7 +31,7 @@ from bids_epiloc.training.labelling import first_volume_s
 )
 def test_a_spreadsheets_reference_reads_like_a_clean_one(tmp_path, text):
     entries = read_reference(write(tmp_path / "participants.tsv", text), {}, True)
-    assert [(e.participant, e.group, e.side, e.traits["age"]) for e in entries] == [
+    assert [(e.participant, e.group, e.side, e.traits.age) for e in entries] == [
         ("007", "patient", "left", 18.5),
         ("b", "control", "", None),
     ]

@@ -37,13 +37,16 @@ def test_discharge_times_and_masks_label_the_same_components(site):
     both = read_tsv(site / "events.tsv").merge(read_tsv(site / "masks.tsv"), on=["run", "component", "decomposition"])
     assert both.query("label_x == label_y == 'soz'")["run"].nunique() == 4
     assert both.query("label_x != label_y and label_x != 'unknown' and label_y != 'unknown'").empty
+    assert set(both.query("run.str.startswith('sub-control01')")["label_x"]) == {"other"}
     assert_valid_bids(site / "data")
 
 
 def test_a_trained_model_is_right_in_people_who_were_left_out(site, tmp_path):
     train(site, "epiloc", tmp_path / "model.json")
     card = read_json(tmp_path / "model.json")["Card"]
-    assert card["Participants"] == TRAINING[:4] and card["Figures"]["Patients"] == 4
+    assert card["Participants"] == sorted(TRAINING)
+    for figures in (card["Figures"], card["ShippedFigures"]):
+        assert (figures["Patients"], figures["Controls"], figures["FalseAlarms"]) == (4, 1, 0)
     chosen = ["--participant-label", "planted05", "control02"]
     app(site / "data", tmp_path / "out", "participant", *chosen, "--model", tmp_path / "model.json")
     assert "trained on" not in app(site / "data", tmp_path / "out", "group", *chosen).err
@@ -72,7 +75,9 @@ def test_a_tiny_cnn_is_trained_and_applied(site, tmp_path):
         metrics["soz_logit"].nunique() == len(metrics)
         and ((metrics["class"] == "soz") == (metrics["soz_logit"] > 0)).all()
     )
-    assert verdict(tmp_path / "out", "sub-planted05", "cnn")["Models"]["cnn"]["Card"]["Participants"] == TRAINING[:4]
+    assert verdict(tmp_path / "out", "sub-planted05", "cnn")["Models"]["cnn"]["Card"]["Participants"] == sorted(
+        TRAINING
+    )
 
 
 def test_the_noise_stage_learns_from_a_plain_table(site, tmp_path):

@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +14,8 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.anatomy.warp import grid_points
 from bids_epiloc.derivatives.models import load_methods
-from bids_epiloc.evaluation.outcomes import Truth, judge, performance
+from bids_epiloc.evaluation.outcomes import Truth, judge
+from bids_epiloc.evaluation.performance import performance
 from bids_epiloc.features.focality import FEATURES
 from bids_epiloc.methods import classifiers, epik, lssvm, weighing
 from bids_epiloc.methods.concordance import concordance, read_selections
@@ -71,7 +73,7 @@ def test_the_papers_table_1_gives_its_outcomes():
         for n in numbers
     ]
     judged += [judge(as_file(chosen), Truth("control")) for chosen in [place(LEFT), *[None] * 12]]
-    summary = performance(judged)
+    summary = msgspec.to_builtins(performance(judged))
     assert [summary[key] for key in ("TP", "FN", "TN", "FP")] == [4, 14, 12, 1]
     assert [summary[key] for key in ("Misleading", "NonInformative", "NoSelection")] == [0, 7, 7]
     assert [summary[key] for key in ("Sensitivity", "Specificity", "Accuracy")] == pytest.approx(
@@ -101,7 +103,8 @@ def test_near_places_on_opposite_sides_are_not_one():
         (Truth("patient", "left", "frontal"), "FN", "misleading"),
         (Truth("patient", "left", "frontal", np.add([LEFT], [0, 0, 6])), "TP", "correct"),
         (Truth("patient", "left", "temporal", np.add([LEFT], [0, 0, 7])), "FN", "misleading"),
-        (Truth("patient", "bilateral"), "excluded", "no single known side"),
+        (Truth("patient", "bilateral"), "FN", "misleading"),
+        (Truth("patient", "unknown"), "excluded", "no single known side"),
         (Truth("control"), "FP", "false alarm"),
     ],
 )
@@ -112,7 +115,8 @@ def test_the_most_exact_level_decides(truth, outcome, reading):
 
 def test_those_who_were_not_assessed_are_never_true_negatives():
     verdicts = [None, SimpleNamespace(verdict="failed"), SimpleNamespace(verdict="unassessable")]
-    summary = performance([judge(v, truth) for v in verdicts for truth in (Truth("control"), Truth("patient", "left"))])
+    judged = [judge(v, truth) for v in verdicts for truth in (Truth("control"), Truth("patient", "left"))]
+    summary = msgspec.to_builtins(performance(judged))
     assert summary["Excluded"] == {"not run": 2, "failed": 2, "unassessable": 2}
     assert (summary["Specificity"], summary["Sensitivity"], summary["SensitivityWithUnassessable"]) == (None, None, 0)
     assert "No control" in summary["SpecificityReason"]

@@ -123,15 +123,14 @@ def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
 
 def _group(args: argparse.Namespace) -> int:
     from bids_epiloc.inputs.dataset import open_input
-    from bids_epiloc.inputs.labels import read_labels
-    from bids_epiloc.inputs.reference import find_reference
     from bids_epiloc.workflow.cohort import read_cohort
-    from bids_epiloc.workflow.group import GroupJob, run_group
+    from bids_epiloc.workflow.group import GroupJob, run_group, with_reference
 
-    reference = find_reference(open_input(args.bids_dir, args.raw_dir).roots, args.reference, args.reference_columns)
-    labels = read_labels(args.labels) if args.labels else None
-    job = GroupJob(args.output_dir, arguments.filters_of(args), args.method, reference, labels)
+    job = GroupJob(args.output_dir, arguments.filters_of(args), args.method, labels=args.labels)
+    job = with_reference(job, open_input(args.bids_dir, args.raw_dir).roots, args.reference, args.reference_columns)
     if args.dry_run:
+        if job.reference_fault:
+            raise job.reference_fault
         cohort = read_cohort(job.output, job.filters, job.methods)
         print(
             *(f"{len(verdicts)} verdicts of {method} would be read." for method, verdicts in cohort.items()), sep="\n"

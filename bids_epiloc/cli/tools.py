@@ -89,7 +89,9 @@ def _label(args: argparse.Namespace) -> None:
 
     _refuse_existing(args)
     if args.events:
-        labels = labelling.from_events(args.derivatives, args.events, args.trial_type, args.raw_dir)
+        labels = labelling.from_events(
+            args.derivatives, args.events, args.trial_type, args.raw_dir, args.reference_columns
+        )
     elif args.masks:
         labels = labelling.from_masks(args.derivatives, find_reference([], args.masks, args.reference_columns) or [])
     elif args.fix:

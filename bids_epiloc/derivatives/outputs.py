@@ -34,6 +34,11 @@ NAMES = {
     "group_report": "group/report.html",
     "group_table": "group/desc-{desc}_{what}.tsv",
     "group_summary": "group/desc-{desc}_{what}.json",
+    "group_record": "group/cohort.json",
+    "group_results": "group/results.tsv",
+    "group_figure": "group/figures/desc-{desc}_{what}.svg",
+    "group_methods": "group/methods.txt",
+    "group_bibtex": "group/references.bib",
 }
 # The validator knows none of these; the ICA's names are from a draft of the standard (BEP012).
 BIDSIGNORE = (

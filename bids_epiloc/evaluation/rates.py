@@ -1,7 +1,7 @@
 """Rates with their intervals."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import betaincinv, stdtrit
@@ -16,10 +16,25 @@ def exact_interval(hits: int, cases: int) -> list[float] | None:
     return [round(float(low), 6), round(float(high), 6)]
 
 
-def rate(name: str, hits: int, cases: int, why_none: str) -> dict[str, Any]:
-    """A rate with no cases is null, with the reason."""
-    entries = {name: hits / cases if cases else None, f"{name}Interval": exact_interval(hits, cases)}
-    return entries if cases else entries | {f"{name}Reason": why_none}
+@dataclass(frozen=True)
+class Rate:
+    """So many of so many. With no cases, its value and its interval are None."""
+
+    hits: int
+    cases: int
+
+    @property
+    def value(self) -> float | None:
+        """The share, from 0 to 1."""
+        return self.hits / self.cases if self.cases else None
+
+    @property
+    def interval(self) -> list[float] | None:
+        """The exact 95% interval."""
+        return exact_interval(self.hits, self.cases)
+
+
+NO_RATE = Rate(0, 0)
 
 
 def interval_over_people(hits: Sequence[bool], people: Sequence[str]) -> list[float] | None:

@@ -8,39 +8,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_epiloc.anatomy.atlas import LOBES
 from bids_epiloc.anatomy.warp import move
 from bids_epiloc.errors import DataError, UsageError
 from bids_epiloc.evaluation.outcomes import Truth
+from bids_epiloc.evaluation.traits import Traits
 from bids_epiloc.inputs.ages import AgeColumn, age_columns, describe_age_column
+from bids_epiloc.inputs.diagnoses import is_seizure_free, read_diagnosis
 from bids_epiloc.inputs.files import is_there
 from bids_epiloc.inputs.images import read_volume
-from bids_epiloc.inputs.tables import choice, column_name, label_of, read_table
+from bids_epiloc.inputs.tables import column_name, label_of, read_table
 
 COLUMNS = (
     *("participant_id", "group", "session_id", "side", "lobe", "mask", "mask_space"),
     *("age", "sex", "outcome", "procedure", "source_participant"),
 )
-
-
-def _spellings(**values: str) -> dict[str, str]:
-    """Map each value, and the other spellings that are listed for it, to the value. An empty cell stays empty."""
-    spellings = {"": ""}
-    for value, others in values.items():
-        spellings |= dict.fromkeys([value, *others.split()], value)
-    return spellings
-
-
-_GROUPS = _spellings(patient="patients epilepsy", control="controls healthy healthy_control hc")
-_SIDES = _spellings(left="l lh", right="r rh", bilateral="b bi both bilat", unknown="? healthy control none")
-_LOBES = _spellings(**dict.fromkeys(LOBES, "")) | {
-    "insular": "insula",
-    "mesial_temporal": "temporal",
-    "unknown": "",
-    "none": "",
-}
-_SYNDROMES = {"tle": "temporal", "mtle": "temporal", "fle": "frontal", "ple": "parietal", "ole": "occipital"}
-_SEXES = _spellings(female="f woman w", male="m man", other="o")
+_SEXES = {"f": "female", "woman": "female", "w": "female", "m": "male", "man": "male", "o": "other"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +34,12 @@ class Entry:
     where: str
     group: str
     side: str
-    lobe: str
+    lobe: str  # several are joined by +
     mask: Path | None
     mask_space: str
-    traits: dict[str, object]
+    traits: Traits
     source_participant: str  # whose scan a simulated participant was made from
+    table: Path
 
     def truth(self) -> Truth:
         """Give what the row says of the focus, reading its mask if it has one."""
@@ -66,7 +49,7 @@ class Entry:
         if not (data > 0).any():
             raise DataError(f"{self.mask} ({self.where}) marks no voxel. Mend it, or write n/a.")
         xyz = move(affine, np.argwhere(data > min(0.5, data.max() / 2))).astype(np.float32)
-        return Truth(self.group, self.side, self.lobe, xyz, self.mask_space)
+        return Truth(self.group, self.side, self.lobe, xyz, self.mask_space, affine)
 
 
 def parse_renames(pairs: list[str]) -> dict[str, str]:
@@ -78,34 +61,33 @@ def parse_renames(pairs: list[str]) -> dict[str, str]:
     return {ours: column_name(theirs) for ours, theirs in renames.items()}
 
 
-def _entry(row: dict[str, str], where: str, path: Path, age: AgeColumn) -> Entry:
-    """Read one row. A side such as Left-TLE gives the lobe too."""
-    side, _, syndrome = re.sub(r"_(sided?|hemisphere)$", "", column_name(row["side"])).partition("_")
-    if syndrome not in ("", *_SYNDROMES):
-        side, syndrome = row["side"], ""
+def _entry(row: dict[str, str], where: str, path: Path, age: AgeColumn, outcome_column: str) -> Entry:
+    """Read one row."""
+    diagnosis = read_diagnosis(row["group"], row["side"], row["lobe"], where)
     space = row["mask_space"].lower()
     if space not in ("", "t1w") and not re.fullmatch(r"mni(152\w*)?", space):
         raise DataError(f"{where}: the mask_space '{row['mask_space']}' is not known. Use MNI or T1w.")
     if not (participant := label_of(row["participant_id"], "sub")):
         raise DataError(f"{where} has no participant_id. Add it, or remove the row.")
-    traits: dict[str, object] = {
-        "age": age.years(row["age"], where),
-        "sex": _SEXES.get(row["sex"].lower(), row["sex"].lower()),
-        "outcome": " ".join(row["outcome"].lower().split()),
-        "procedure": " ".join(row["procedure"].lower().split()),
-    }
+    traits = Traits(
+        age=age.years(row["age"], where),
+        sex=_SEXES.get(row["sex"].lower(), row["sex"].lower()),
+        outcome=" ".join(row["outcome"].lower().split()),
+        procedure=" ".join(row["procedure"].lower().split()),
+        seizure_free=is_seizure_free(row["outcome"], outcome_column),
+    )
     return Entry(
         participant,
         label_of(row["session_id"], "ses") or None,
         where,
-        choice(row["group"], _GROUPS, f"{where}, group"),
-        choice(side, _SIDES, f"{where}, side"),
-        choice(column_name(row["lobe"]).removesuffix("_lobe"), _LOBES, f"{where}, lobe")
-        or _SYNDROMES.get(syndrome, ""),
+        diagnosis.group,
+        diagnosis.side,
+        diagnosis.lobe,
         path.parent / row["mask"].replace("\\", "/") if row["mask"] else None,
         "T1w" if space == "t1w" else "MNI",
         traits,
         label_of(row["source_participant"], "sub"),
+        path,
     )
 
 
@@ -122,6 +104,7 @@ def read_reference(path: Path, renames: Mapping[str, str], required: bool) -> li
     ages = [describe_age_column(renames["age"], sidecars)] if "age" in renames else age_columns(table.columns, sidecars)
     age = ages[0] if ages else AgeColumn("age")
     sources = {name: name for name in COLUMNS} | {"age": age.name, "sex": "sex" if "sex" in table else "gender"}
+    sources["outcome"] = next((name for name in ("outcome", "engel", "ilae") if name in table), "outcome")
     sources |= renames
     if sources["group"] not in table:
         if required or renames:
@@ -130,7 +113,7 @@ def read_reference(path: Path, renames: Mapping[str, str], required: bool) -> li
     rows = pd.DataFrame({ours: table.get(theirs, "") for ours, theirs in sources.items()})
     entries: dict[tuple[str, str | None], Entry] = {}
     for line, row in rows.to_dict("index").items():
-        entry = _entry(row, f"{path}, line {line}", path, age)
+        entry = _entry(row, f"{path}, line {line}", path, age, sources["outcome"])
         if (first := entries.setdefault((entry.participant, entry.session), entry)) is not entry:
             raise DataError(f"{entry.where} repeats {row['participant_id']} from {first.where}. Keep one row.")
     return list(entries.values())

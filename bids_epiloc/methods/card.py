@@ -68,6 +68,7 @@ class Card(Record, frozen=True, kw_only=True):
     limits: str = ""
     participants: tuple[str, ...]
     figures: Figures = Figures()
+    shipped_figures: Figures | None = None  # the shipped model's, on the same cases as `figures`
     trained_with: str = ""
 
 

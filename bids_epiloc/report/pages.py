@@ -31,11 +31,17 @@ def _interval(bounds: list[float] | None) -> str:
     return "n/a" if bounds is None else f"{bounds[0]:.0%} to {bounds[1]:.0%}"
 
 
+def _p_value(p: float | None) -> str:
+    if p is None:
+        return "n/a"
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
 @cache
 def _environment() -> jinja2.Environment:
     loader = jinja2.FileSystemLoader(HERE / "templates")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"percent": _percent, "fixed": _fixed, "interval": _interval}
+    environment.filters |= {"percent": _percent, "fixed": _fixed, "interval": _interval, "p_value": _p_value}
     environment.globals |= {"asset": _asset, "notice": RESEARCH_NOTICE, "version": __version__}
     return environment
 

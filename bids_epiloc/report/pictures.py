@@ -162,24 +162,6 @@ def map_slices(
     return Slices([*panels, (glass, "axial", "from above")])
 
 
-def glass_brain(marks: Sequence[tuple[Sequence[float], str]]) -> Image.Image:
-    """Peaks seen through the brain: a `disc`, a `cross` or a `ring` each."""
-    panels = []
-    for plane, (across, up, _) in PLANES.items():
-        xyz = template_backdrop().points(plane, (0, 0, 0), 0.6)
-        image = Image.fromarray(_silhouette(plane, 0.6)[0].astype(np.uint8))
-        draw = ImageDraw.Draw(image)
-        for peak, shape in marks:
-            x, y = (peak[across] - xyz[0, 0, across]) / 0.6, (xyz[0, 0, up] - peak[up]) / 0.6
-            if shape == "cross":
-                for slant in (-6, 6):
-                    draw.line([x - 6, y - slant, x + 6, y + slant], (255, 160, 40), 3)
-            else:
-                draw.ellipse([x - 6, y - 6, x + 6, y + 6], SKY if shape == "disc" else None, "white", 2)
-        panels.append((np.asarray(image), plane, "both sides" if plane == "sagittal" else ""))
-    return Slices(panels).image()
-
-
 def alignment_picture(image: Volume) -> Image.Image:
     """An image in template space, under the template's outlines of the brain and of its white matter."""
     backdrop, panels = Backdrop(image), []

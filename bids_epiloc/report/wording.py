@@ -195,4 +195,9 @@ def methods_paragraph(verdicts: list[Verdict]) -> tuple[str, list[str]]:
         "Regions were named from the Harvard-Oxford atlas (Desikan et al. 2006).",
     ]
     text = " ".join(sentences)
-    return text, [reference for author, reference in _REFERENCES.items() if author in text]
+    return text, references_in(text)
+
+
+def references_in(text: str) -> list[str]:
+    """List the references that a text cites."""
+    return [reference for author, reference in _REFERENCES.items() if author in text]

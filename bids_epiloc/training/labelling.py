@@ -26,12 +26,12 @@ from bids_epiloc.inputs.fix_labels import read_fix_labels
 from bids_epiloc.inputs.images import open_image
 from bids_epiloc.inputs.labels import COLUMNS, read_labels
 from bids_epiloc.inputs.names import OUR_SPACE, entities_of, session_stem
-from bids_epiloc.inputs.reference import Entry
+from bids_epiloc.inputs.reference import Entry, find_reference
 from bids_epiloc.inputs.selection import Filters
 from bids_epiloc.inputs.sidecars import metadata, start_time
 from bids_epiloc.methods.findings import OTHER, SOZ, UNKNOWN, places_of
 from bids_epiloc.preprocess.clean import clean
-from bids_epiloc.workflow.cohort import pair_up
+from bids_epiloc.workflow.cohort import pair_up, person_meant
 from bids_epiloc.workflow.reading import read_preprocessed
 from bids_epiloc.workflow.reference_masks import truth_for
 
@@ -74,16 +74,38 @@ def first_volume_s(dataset: Dataset, run: RunRecord) -> float:
     return start_time(metadata(dataset.root, image), image, slice_timed) + run.dropped_volumes * run.quality.tr_s
 
 
-def from_events(output: Path, root: Path, trial_types: Sequence[str], raw_dir: Path | None = None) -> pd.DataFrame:
-    """Label by discharge times. A run with no response to them gets no labels: its focus may be there unseen."""
+def _controls(dataset: Dataset, verdicts: Sequence[Verdict], renames: list[str]) -> set[str]:
+    """Name the people whom the dataset's participants.tsv calls controls, in all of their rows."""
+    try:
+        reference = find_reference(dataset.roots, None, renames) or []
+    except DataError as error:
+        if renames:
+            raise
+        log.warning("%s Until then, nobody is taken to be a control.", error)
+        return set()
+    people = {verdict.participant for verdict in verdicts}
+    groups = [(person_meant(entry, people), entry.group) for entry in reference]
+    return {person for person, group in groups if group == "control" and (person, "patient") not in groups}
+
+
+def from_events(
+    output: Path, root: Path, trial_types: Sequence[str], raw_dir: Path | None = None, renames: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Label by discharge times. Every component of a control's run without any is labelled as not epileptic.
+
+    Anyone else's run with no discharges, or no response to them, gets no labels: its focus may be there unseen.
+    """
     from bids_epiloc.training import glm
 
     dataset, ours = open_input(root, raw_dir), Dataset.open(output)
+    verdicts, quiet = _verdicts(output), []
+    controls = _controls(dataset, verdicts, list(renames))
 
     def parts() -> Iterator[pd.DataFrame]:
-        for verdict in _verdicts(output):
+        for verdict in verdicts:
             for run in verdict.analysed_runs:
                 if (events := read_discharges(dataset.roots, run.name, trial_types)) is None:
+                    quiet.append((verdict, run))
                     continue
                 source, settings = ours if run.preprocessing else dataset, verdict.settings
                 filters = Filters((verdict.participant,), tasks=(entities_of(run.name)["task"],), space=run.space)
@@ -107,7 +129,20 @@ def from_events(output: Path, root: Path, trial_types: Sequence[str], raw_dir: P
                     labels = glm.labels_by_overlap(components, cluster, regressor, scan.tr_s).tolist()
                     yield _rows(run.name, components, _strongest_source(components, labels))
 
-    return _table(parts(), f"No analysed run has a response to discharges in an events.tsv of {root}.")
+    responses = _table(parts(), f"No analysed run has a response to discharges in an events.tsv of {root}.")
+    if unlabelled := [run.name for verdict, run in quiet if verdict.participant not in controls]:
+        log.warning(
+            "These runs get no labels, as they have no discharges and participants.tsv does not give their group as "
+            "control: %s.",
+            ", ".join(unlabelled),
+        )
+    healthy = [
+        _rows(run.name, components, [OTHER] * len(components.maps))
+        for verdict, run in quiet
+        if verdict.participant in controls
+        for components in read_components(output, verdict, run).values()
+    ]
+    return pd.concat([responses, *healthy], ignore_index=True)
 
 
 def _by_mask(components: Components, mask_mm: np.ndarray, to_mask: Callable[[np.ndarray], np.ndarray]) -> list[str]:

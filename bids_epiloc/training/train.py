@@ -16,6 +16,7 @@ from bids_epiloc.inputs.labels import one_label_each, read_labels
 from bids_epiloc.methods.card import Card, Covers
 from bids_epiloc.methods.model import Model
 from bids_epiloc.simulation.controls import find_people, scans_of
+from bids_epiloc.training.comparison import with_comparison
 from bids_epiloc.training.examples import Example, folds, people_in, require_both
 from bids_epiloc.training.labelled import labelled_examples
 from bids_epiloc.training.request import Training
@@ -120,4 +121,4 @@ def train(request: Training) -> Model:
         figures=trainer.figures(with_range, data.tests),
         trained_with=f"bids_epiloc {__version__}",
     )
-    return replace(model, card=card)
+    return replace(model, card=with_comparison(card, trainer, data.tests))

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from bids_epiloc.derivatives.group import tabled
 from bids_epiloc.derivatives.staging import staging
 from bids_epiloc.errors import MissingInputError
 from bids_epiloc.export.melodic import export_melodic
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 
 def rebuild_reports(output: Path, level: str, filters: Filters, export: bool) -> int:
     if level == "group":
-        if not any(output.glob("group/desc-*_concordance.tsv")):
+        if not tabled(output):
             raise MissingInputError(f"{output} holds no group tables. Run the group level without --reports-only.")
         log.info("Wrote %s", write_group_report(output))
         return 0

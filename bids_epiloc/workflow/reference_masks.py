@@ -1,12 +1,11 @@
 """A reference table's T1w masks, carried from the T1w that they were drawn on to the one that a verdict uses."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from bids_epiloc.anatomy.warp import Volume, move
+from bids_epiloc.anatomy.warp import Volume
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
 from bids_epiloc.derivatives.records import read_record
 from bids_epiloc.derivatives.transforms import OriginalRecord, RegistrationRecord
@@ -71,4 +70,4 @@ def truth_for(entry: Entry, output: Path, run: str | None) -> Truth:
     if not (t1w := output / name_of("t1w", stem)).exists():
         return truth
     record = read_record(output / sidecar_of(name_of("transform", stem, space=OUR_SPACE)), RegistrationRecord)
-    return replace(truth, mask_mm=move(_to_t1w(entry, entry.mask, record, t1w, visit), truth.mask_mm))
+    return truth.moved(_to_t1w(entry, entry.mask, record, t1w, visit))
