@@ -72,6 +72,13 @@ def test_analyse_gives_the_apps_answer_on_a_real_scan(real_output):
     assert answer(ours) == answer(bids_epiloc.load(real_output, "forrest", method="hunyadi")[0])
 
 
+@needs_data
+def test_a_raw_run_in_memory_is_refused():
+    raw = nib.load(next(SHARED.glob("real-raw/sub-*/func/*_bold.nii.gz")))
+    with pytest.raises(bids_epiloc.EpilocError, match="run 1 does not lie on the MNI template"):
+        bids_epiloc.analyse(nib.Nifti1Image(raw.dataobj[..., 3:12], raw.affine), tr_s=2)
+
+
 def test_load_gives_every_verdict_file(study):
     results = bids_epiloc.load(study / "out")
     assert [(own.participant, own.method) for own in results[2:4]] == [("01", "epik"), ("02", "epiloc")]

@@ -25,10 +25,10 @@ def test_a_method_with_its_own_components_and_one_with_only_the_noise_model(own_
     methods = ["--method", "epiloc", "searching", "quiet"]
     app(data, out, "participant", "--participant-label", "01", *methods, "--export-melodic")
     own, quiet = verdict(out, method="searching"), verdict(out, method="quiet")
-    assert near(own["Focus"]["PeakMNI"], LEFT) and own["Runs"][0]["Selected"] == ["skew_001"]
+    assert near(own["Focus"]["PeakMNI"], LEFT) and own["Runs"][0]["Selected"] == ["slow_001"]
     assert near(quiet["Candidates"][0]["PeakMNI"], LEFT) and list(quiet["Models"]) == ["noise"]
     page = (out / "sub-01.html").read_text()
-    for words in ('id="sub-01_task-rest_run-1_skew_001"', "run-1_epiloc_001", "a skewed voxel", "was not noise"):
+    for words in ('id="sub-01_task-rest_run-1_slow_001"', "run-1_epiloc_001", "a slow voxel", "was not noise"):
         assert words in page
     app(data, out, "group", *methods)
     assert read_json(out / "group/desc-searching_performance.json")["TP"] == 1

@@ -70,6 +70,9 @@ def test_the_real_raw_dataset_gives_valid_derivatives_and_no_face(tmp_path):
     found = verdict(tmp_path, "sub-forrest")
     assert found["Verdict"] == "none" and found["Runs"][0]["Preprocessing"]["Route"] == "through the T1w"
     assert "the sidecar's 2 s was used" in said and "no SliceTiming" in said and "A gap" not in said
+    assert (
+        "on the left: Inferior Temporal Gyrus" in (tmp_path / "sub-forrest.html").read_text().partition("</section>")[0]
+    )
     brain = nib.load(tmp_path / "sub-forrest/anat/sub-forrest_desc-brain_T1w.nii.gz").get_fdata()
     assert 1000 < np.count_nonzero(brain) * 1.1**3 / 1000 < 2000  # in cm3; a head has twice that
 

@@ -156,4 +156,5 @@ def test_weak_signal_is_named_by_side_with_the_mesial_temporal_lobe_apart():
         "Mesial temporal lobe: the signal is too weak to find a focus in 0% of the left and 100% of the right.",
         "Too weak to find a focus, on the left: Inferior Temporal Gyrus anterior division (100%).",
     ]
-    assert blind_spots(qualities) == []  # the other run shows those places
+    (mesial,) = blind_spots(qualities)  # the other run shows those places
+    assert mesial.endswith("0% of the left and 0% of the right.")

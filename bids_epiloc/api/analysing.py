@@ -17,7 +17,15 @@ from bids_epiloc.analysis.pipeline import Context, analyse_runs
 from bids_epiloc.analysis.runs import LoadedRun, Run
 from bids_epiloc.analysis.store import Store
 from bids_epiloc.anatomy.resample import to_grid
-from bids_epiloc.api.given import FileName, ImageOrFile, TableOrFile, image_source, one_for_each, table_source
+from bids_epiloc.api.given import (
+    FileName,
+    ImageOrFile,
+    TableOrFile,
+    image_source,
+    one_for_each,
+    refuse_unregistered,
+    table_source,
+)
 from bids_epiloc.api.result import Details, Result
 from bids_epiloc.derivatives.models import load_methods
 from bids_epiloc.errors import UsageError
@@ -98,6 +106,7 @@ def analyse(
         bold = image_source(images[index], f"run {index + 1}")
         brain = None if masks[index] is None else image_source(masks[index], f"the mask of run {index + 1}")
         loaded = read_scan(bold, brain, table_source(tables[index]), float(trs[index]), settings)
+        refuse_unregistered(loaded.scan, bold)
         return replace(loaded, scan=replace(loaded.scan, lesion=lesion_on_grid, cavity=cavity))
 
     age = None if age_years is None else float(age_years)

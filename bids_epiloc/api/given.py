@@ -6,16 +6,25 @@ from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 import nibabel as nib
+import numpy as np
 import pandas as pd
 
+from bids_epiloc.anatomy import grid
+from bids_epiloc.anatomy.template import template
+from bids_epiloc.anatomy.warp import Volume, Warp, grid_points
 from bids_epiloc.errors import DataError, UsageError
-from bids_epiloc.inputs.images import ImageSource, InMemory
+from bids_epiloc.inputs.images import ImageSource, InMemory, open_series
 from bids_epiloc.inputs.names import entities_of, is_adult_mni
+from bids_epiloc.preprocess.fit import fit_of
+from bids_epiloc.preprocess.head import prepare
+from bids_epiloc.preprocess.scan import Scan
 
 FileName = str | PathLike[str]
 ImageOrFile: TypeAlias = FileName | nib.Nifti1Image
 TableOrFile: TypeAlias = FileName | pd.DataFrame
 Value = TypeVar("Value")
+SCANNER_CODE = 1  # NIfTI's. ITK writes it for any image, so it proves nothing
+WHOLE_BRAIN_SHARE, MIN_FIT = 0.9, 0.17  # ours; the second is the best fit that a failed registration has reached
 
 
 def one_for_each(value: Value | Sequence[Value], count: int, name: str) -> list[Value]:
@@ -41,6 +50,16 @@ def image_source(image: ImageOrFile, name: str) -> ImageSource:
     if is_raw_bold or ("space" in entities and not is_adult_mni(entities["space"])):
         raise DataError(f"By its name, {file} is not in an adult MNI space. Use bids-epiloc, which registers it.")
     return source
+
+
+def refuse_unregistered(scan: Scan, source: ImageSource) -> None:
+    """Refuse a scan that may be in the scanner's space, by its header or its outline, and is unlike the template."""
+    covered = scan.mask[template().brain].mean()
+    if not covered or (covered > WHOLE_BRAIN_SHARE and open_series(source).header["sform_code"] != SCANNER_CODE):
+        return
+    middle = np.median(scan.data[:: len(scan.data) // 9 + 1], axis=0)
+    if fit_of(prepare(Volume(grid.unmask(middle, scan.mask), grid.AFFINE)), Warp(grid_points())) < MIN_FIT:
+        raise DataError(f"{source} does not lie on the MNI template. Use bids-epiloc, which registers it.")
 
 
 def table_source(table: TableOrFile | None) -> Path | pd.DataFrame | None:

@@ -10,6 +10,7 @@ from bids_epiloc.derivatives.metrics import read_metrics
 from bids_epiloc.derivatives.outputs import name_of
 from bids_epiloc.derivatives.records import read_record, write_record
 from bids_epiloc.derivatives.staging import replacing
+from bids_epiloc.ica.components import kind_of
 from bids_epiloc.records import Record
 from bids_epiloc.settings import FORMAT_VERSION
 
@@ -41,7 +42,7 @@ def labels_of_release_1(output: Path, verdict: Verdict) -> list[Label]:
     for run in verdict.analysed_runs if verdict.overridden and not verdict.review else []:
         table = read_metrics(output, run, verdict.method).dropna(subset="reviewer_label")
         for kind, identity in verdict.decompositions(run).items():
-            own = table["reviewer_label"][table["decomposition"].astype(str) == identity]
+            own = table["reviewer_label"][table.index.map(kind_of) == kind]
             signatures = signatures_in(output, run.name, kind, identity) if len(own) else {}
             labels += [
                 Label(verdict.method, run.name, name, identity, label, signatures[name]) for name, label in own.items()

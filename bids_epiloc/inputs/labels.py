@@ -35,8 +35,17 @@ def _reviewed(table: pd.DataFrame) -> pd.Series:
     return differs | (table["reviewed"].str.lower().isin(["yes", "true", "1"]) if "reviewed" in table else False)
 
 
+def _withdrawn(table: pd.DataFrame) -> pd.Series:
+    """Mark the rows that take a stored label back. A row that a reviewer merely left alone does not.
+
+    A report of version 0.1 did not tell the two apart, and its file replaced the whole review.
+    """
+    undone = table["reviewed"].str.lower() == "undone" if "reviewed" in table else True
+    return (table["label"] == "unknown") | (undone & ~_reviewed(table))
+
+
 def read_labels(paths: Sequence[Path], need: Sequence[str] = COLUMNS) -> pd.DataFrame:
-    """Read the rows of some label files, with `where` each came from, its `method` if any, and whether `reviewed`."""
+    """Read label files. Each row gets `where` it came from, its `method` if any, `reviewed` and `withdrawn`."""
     tables = []
     for path in paths:
         table = read_table(path, ["component"])
@@ -49,9 +58,8 @@ def read_labels(paths: Sequence[Path], need: Sequence[str] = COLUMNS) -> pd.Data
         table["method"] = table["method"].str.lower() if "method" in table else ""
         table["component"] = [component_name(*cell) for cell in zip(table["component"], table["where"], strict=True)]
         table["label"] = [choice(c, LABELS, at) for c, at in zip(table["label"], table["where"], strict=True)]
-        table["reviewed"] = _reviewed(table)
-        tables.append(table)
-    labels = pd.concat(tables, ignore_index=True).sort_values("reviewed", ascending=False, kind="stable")
+        tables.append(table.assign(reviewed=_reviewed(table), withdrawn=_withdrawn(table)))
+    labels = pd.concat(tables, ignore_index=True).sort_values(["reviewed", "withdrawn"], ascending=False, kind="stable")
     keys = [key for key in ("run", "component", "decomposition", "method") if key in labels]
     repeated = labels.duplicated([*keys, "label"]) | (labels.duplicated(keys) & ~labels["reviewed"])
     labels = labels[~repeated].sort_index()

@@ -60,7 +60,7 @@ def _steady(volumes: Iterable[np.ndarray], skipped: int) -> Iterator[np.ndarray]
 
 
 def _directly(reference: Volume, why: str) -> _Route:
-    note = f"{why}, so the run was registered directly to the template, which is less exact."
+    note = f"{why}, so the run was registered directly to the template. That is less exact, and can hide lost signal."
     return _Route(DIRECTLY, reg.bold_to_template(prepare(reference)), (note,))
 
 

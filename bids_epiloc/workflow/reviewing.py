@@ -47,14 +47,14 @@ def _earlier_names(output: Path, participant: str, stored: dict[Key, Label]) -> 
 
 
 def _with_rows(stored: dict[Key, Label], rows: pd.DataFrame, job: Job, participant: str) -> dict[Key, Label]:
-    """Let each row replace what was stored for its component. A row that sets no label takes the stored one back."""
+    """Let each row replace what was stored for its component. Rows that nobody touched change nothing."""
     check_labels(rows, job.output)
     labels, earlier = dict(stored), _earlier_names(job.output, participant, stored)
     for run, kind, identity, part in by_decomposition(rows):
         is_set = part["reviewed"] & (part["label"] != UNKNOWN)
         signatures = signatures_in(job.output, run, kind, identity) if is_set.any() else {}
         for method in job.methods:
-            own = part[rows_for(part, method)]
+            own = part[rows_for(part, method) & (is_set | part["withdrawn"])]
             for key in ((method.name, run, identity, name) for name in own["component"]):
                 labels.pop(earlier.get(key, key), None)
             for name, label in own.loc[is_set[own.index], ["component", "label"]].itertuples(index=False):

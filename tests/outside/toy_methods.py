@@ -16,14 +16,14 @@ def classified(features, score):
     return features.assign(score=score, reason="By its height", **{"class": np.where(score > 0, "soz", "rsn")})
 
 
-class SkewSearch(Search):
-    kind = "skew"
+class SlowSearch(Search):
+    kind = "slow"
     features = {"skewness": "Of the time course"}
 
     def find(self, evidence):
-        """One component: the fit of the voxel whose time course is most skewed upwards."""
+        """One component: the fit of the voxel with the most slow activity."""
         data = evidence.run.data / evidence.run.data.std(axis=0)
-        course = data[:, np.argmax(np.mean(evidence.run.data**3, axis=0))]
+        course = data[:, np.argmax(np.sum(evidence.run.data[1:] * evidence.run.data[:-1], axis=0))]
         maps = (course @ evidence.run.data)[None].clip(0) ** 2
         found = Decomposition(maps, course[:, None], evidence.run.mask, np.array([[-3, 3]]), kind=self.kind)
         return found, pd.DataFrame({"skewness": np.mean(course**3)}, found.names)
@@ -36,9 +36,9 @@ class Searching(Method):
     """It has components of its own, and no model."""
 
     name = "searching"
-    wording = "The searching method looked for a skewed voxel."
+    wording = "The searching method looked for a slow voxel."
     features = {}
-    searches = (SkewSearch(),)
+    searches = (SlowSearch(),)
 
     def measure(self, evidence):
         return pd.DataFrame(index=evidence.ica.names)

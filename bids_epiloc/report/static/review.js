@@ -7,6 +7,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
   const WORDS = { noise: "noise", rsn: "normal", soz: "epileptic" };
   const KEYS = { n: "noise", r: "rsn", e: "soz", s: "soz" };
   const touched = new Set(); // the methods whose labels were changed
+  const stored = new Set(table.querySelectorAll("td[data-label]:not([data-label=''])")); // labelled in an earlier review
   let current = null;
   let unsaved = false;
 
@@ -109,14 +110,15 @@ const data = JSON.parse(document.getElementById("data").textContent);
       for (const cell of row.querySelectorAll("td[data-method]")) {
         const { method, automatic, label } = cell.dataset;
         if (cell !== judged(row) && !touched.has(method)) continue;
-        lines.push([run, component, labelOf(cell), decomposition, method, automatic, label ? "yes" : "no"]);
+        const reviewed = label ? "yes" : stored.has(cell) ? "undone" : "no";
+        lines.push([run, component, labelOf(cell), decomposition, method, automatic, reviewed]);
       }
     }
     return lines.map((line) => line.join("\t") + "\n").join("");
   }
 
   // Takes in such a table, and counts the labels that fit this report and those that do not.
-  function fromTable(text, replacing) {
+  function fromTable(text) {
     const [header = [], ...lines] = text.trim().split(/\r?\n/).map((line) => line.split("\t"));
     if (!["run", "component", "label", "decomposition"].every((name) => header.includes(name))) return null;
     const counts = { taken: 0, strange: 0 };
@@ -127,7 +129,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
       const row = rows.find(({ id }) => id === `${run}_${component}`);
       const cells = row && data.rows[row.dataset.index].decomposition === decomposition ? [...row.cells] : [];
       const cell = cells.find((own) => own.dataset.method === (method || byId("review-method").value));
-      if (cell && label in WORDS && (isSet || replacing)) {
+      if (cell && label in WORDS && (isSet || reviewed === "undone")) {
         cell.dataset.label = isSet ? label : "";
         touched.add(cell.dataset.method);
         counts.taken += isSet;
@@ -153,7 +155,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
   }
 
   async function load({ target }) {
-    const counts = fromTable(await target.files[0].text(), false);
+    const counts = fromTable(await target.files[0].text());
     target.value = "";
     remember();
     refresh();
@@ -204,6 +206,6 @@ const data = JSON.parse(document.getElementById("data").textContent);
     style.setProperty("--controls", `${controls.offsetHeight}px`);
   }).observe(controls);
 
-  fromTable(withStorage((storage, key) => storage.getItem(key)) ?? "", true);
+  fromTable(withStorage((storage, key) => storage.getItem(key)) ?? "");
   refresh();
 })();
