@@ -37,7 +37,7 @@ models: .venv/core
 
 LOCK := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 locks: .venv/lint
-	$(LOCK) --extra dask pyproject.toml -o docker/requirements.txt
+	$(LOCK) --extra dask --extra dicom pyproject.toml -o docker/requirements.txt
 	echo hatchling | $(LOCK) - -o docker/build-requirements.txt
 
 schema: .venv/core

@@ -1,9 +1,11 @@
 import os
 import shutil
 
+import nibabel as nib
 import pytest
 from filelock import FileLock
-from support import METHODS, SHARED, TRAINING, add_run, app, dataset, healthy, sick, tool, write
+from heads import T1W, add_electrodes, depth_electrode, planted_run, raw_dataset
+from support import METHODS, SHARED, TRAINING, add_run, app, dataset, healthy, sick, stored_as, tool, write
 from threadpoolctl import threadpool_limits
 
 threadpool_limits(1)
@@ -67,6 +69,19 @@ def real_output(once):
         app(SHARED / "real-mni", folder / "out", "group")
 
     return once("real", make) / "out"
+
+
+@pytest.fixture(scope="session")
+def raw_focus(once):
+    """Read only. For a side, the real raw run with a focus planted there, and an electrode in it: raw/ and out/."""
+
+    def make(side, folder):
+        bold_order, t1w_order = {"left": ("LAS", "PIR"), "right": ("SRP", "LAS")}[side]
+        bold, t1w = stored_as(planted_run(side), bold_order), stored_as(nib.load(T1W), t1w_order)
+        add_electrodes(raw_dataset(folder / "raw", bold, t1w), depth_electrode(side))
+        app(folder / "raw", folder / "out", "participant")
+
+    return lambda side: once(f"raw-{side}", lambda folder: make(side, folder))
 
 
 @pytest.fixture(scope="session")

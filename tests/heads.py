@@ -10,7 +10,7 @@ import pytest
 import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
-from support import SHARED, add_run, dataset, points_of, write
+from support import SHARED, add_run, ball, dataset, discharges, points_of, write
 
 RAW = SHARED / "real-raw"
 BOLD = RAW / "sub-forrest/func/sub-forrest_task-oneback_bold.nii.gz"
@@ -18,6 +18,8 @@ T1W = RAW / "sub-forrest/anat/sub-forrest_T1w.nii.gz"
 RAPIDTIDE = Path(os.environ.get("EPILOC_RAPIDTIDE_RUNS", "rapidtide-runs"))
 needs_rapidtide = pytest.mark.skipif(not RAPIDTIDE.is_dir(), reason="rapidtide's raw runs are not here")
 LPS = np.array([-1, -1, 1])
+SITES = {"left": np.array([-54, 5, -15]), "right": np.array([52, 5, -12])}  # in the real T1w: middle temporal gyri
+STEADY = slice(3, 103)
 
 
 def read(path, volumes=slice(None)):
@@ -73,3 +75,22 @@ def write_itk(path, matrix):
     path.parent.mkdir(parents=True, exist_ok=True)
     sitk.WriteTransform(sitk.CompositeTransform([transform]) if path.suffix == ".h5" else transform, path)
     return path
+
+
+def planted_run(side="left"):
+    data, affine = read(BOLD, STEADY)
+    weight = ball(nib.affines.apply_affine(bold_to_t1w(), points_of(data.shape, affine)), SITES[side])
+    return nib.Nifti1Image(data * (1 + 0.03 * weight[..., None] * discharges(100, 2)).astype(np.float32), affine)
+
+
+def depth_electrode(side):
+    """Contacts in the real T1w, every 10 mm from the site inwards. A1 is at the site."""
+    return {f"A{step + 1}": SITES[side] - [10 * step * np.sign(SITES[side][0]), 0, 0] for step in range(5)}
+
+
+def add_electrodes(root, contacts, system="ScanRAS", units="mm", stem="sub-01", **sidecar):
+    folder = root.joinpath(*(part for part in stem.split("_") if part[:4] in ("sub-", "ses-")), "ieeg")
+    sidecar = {"iEEGCoordinateSystem": system, "iEEGCoordinateUnits": units, **sidecar}
+    write(folder / f"{stem}_coordsystem.json", sidecar)
+    rows = ["\t".join(map(str, [name, *xyz, 2])) for name, xyz in contacts.items()]
+    return write(folder / f"{stem}_electrodes.tsv", "\n".join(["name\tx\ty\tz\tsize", *rows, ""]))

@@ -9,9 +9,12 @@ from heads import (
     LPS,
     RAPIDTIDE,
     RAW,
+    SITES,
+    STEADY,
     T1W,
     bold_to_t1w,
     needs_rapidtide,
+    planted_run,
     raw_dataset,
     read,
     sampled,
@@ -35,7 +38,6 @@ from support import (
     read_json,
     read_tsv,
     sick,
-    stored_as,
     tool,
     verdict,
     write,
@@ -45,18 +47,11 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import t1_image, template
 from bids_epiloc.anatomy.warp import move
 
-SITE = np.array([-54, 5, -15])  # in the real T1w: the left middle temporal gyrus
-STEADY = slice(3, 103)
+SITE = SITES["left"]
 
 
 def distance_from_site(data, affine):
     return np.linalg.norm(points_of(data.shape, affine) - SITE, axis=-1)
-
-
-def planted_run():
-    data, affine = read(BOLD, STEADY)
-    weight = ball(move(bold_to_t1w(), points_of(data.shape, affine)), SITE)
-    return nib.Nifti1Image(data * (1 + 0.03 * weight[..., None] * discharges(100, 2)).astype(np.float32), affine)
 
 
 def own_mask(out):
@@ -78,16 +73,12 @@ def test_the_real_raw_dataset_gives_valid_derivatives_and_no_face(tmp_path):
 
 
 @needs_data
-@pytest.mark.parametrize(("bold_order", "t1w_order"), [("LAS", "PIR"), ("SRP", "LAS")])
-def test_a_focus_in_the_raw_run_comes_out_in_t1w_space(tmp_path, bold_order, t1w_order):
-    t1w, out = stored_as(nib.load(T1W), t1w_order), tmp_path / "out"
-    app(raw_dataset(tmp_path / "raw", stored_as(planted_run(), bold_order), t1w), out, "participant")
+@pytest.mark.parametrize("side", SITES)
+def test_a_focus_in_the_raw_run_comes_out_in_t1w_space(raw_focus, side):
+    out, site, t1w = raw_focus(side) / "out", SITES[side], nib.load(next(raw_focus(side).glob("raw/*/anat/*.nii.gz")))
     focus, mask = verdict(out)["Focus"], own_mask(out)
-    print(
-        "Peak and centre, mm from the site:", focus["PeakT1w"] - SITE, centre_of(mask.get_fdata(), mask.affine) - SITE
-    )
-    assert (focus["Side"], focus["Lobe"]) == ("left", "temporal") and near(focus["PeakT1w"], SITE, 6)
-    assert mask.shape == t1w.shape and near(centre_of(mask.get_fdata(), mask.affine), SITE, 6)
+    assert (focus["Side"], focus["Lobe"]) == (side, "temporal") and near(focus["PeakT1w"], site, 6)
+    assert mask.shape == t1w.shape and near(centre_of(mask.get_fdata(), mask.affine), site, 6)
     assert_valid_bids(out)
 
 

@@ -19,6 +19,23 @@ LabelName = Literal["noise", "rsn", "soz", "other"]
 SIDE_IN_DOUBT = "Every side given here follows the run's header: check it against the DICOM files"  # ends a note
 
 
+class Displacement(Record, frozen=True):
+    """How far the BOLD lies from the T1w about a place. The vector and the distance are null without a clear match."""
+
+    vector_mm: tuple[float, float, float] | None = field(name="VectorMM")  # from tissue in the T1w to it in the BOLD
+    distance_mm: float | None = field(name="DistanceMM")
+    match: float
+
+    @property
+    def words(self) -> str:
+        if self.vector_mm is None:
+            return "How far the BOLD lies from the T1w here could not be measured: the two do not match clearly."
+        ways = zip(self.vector_mm, ("left", "posterior", "inferior"), ("right", "anterior", "superior"), strict=True)
+        parts = ", ".join(f"{abs(mm):.0f} {less if mm < 0 else more}" for mm, less, more in ways if abs(mm) >= 1)
+        how_far = f"{self.distance_mm:.1f} mm from the T1w" + (f" ({parts})" if parts else "")
+        return f"Here the BOLD lies {how_far}, which is not corrected."
+
+
 class Location(Record, frozen=True, kw_only=True):
     """Where a cluster lies."""
 
@@ -29,6 +46,8 @@ class Location(Record, frozen=True, kw_only=True):
     region: str
     regions: dict[str, float] = {}  # its share in each
     volume_mm3: int = field(name="VolumeMM3")
+    volume_t1w_mm3: int | None = field(default=None, name="VolumeT1wMM3")  # this and the next: findings and leads
+    displacement: Displacement | None = None
     in_lesion: float | None = None  # its share in the lesion mask, if there is one
 
 
@@ -179,6 +198,10 @@ class Verdict(Answer, frozen=True, kw_only=True):
     def leads(self) -> list[CandidateRecord]:
         """The candidates that are strong, but were withheld."""
         return [candidate for candidate in self.candidates if candidate.grade == "lead"]
+
+    def grade_of(self, candidate: CandidateRecord) -> Grade:
+        """Grade a candidate, also in a verdict of 0.1.0, which has no grades."""
+        return "finding" if candidate in self.findings else candidate.grade or "background"
 
     @property
     def side_in_doubt(self) -> bool:

@@ -5,11 +5,15 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from nibabel.affines import from_matvec
 from scipy import ndimage
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.resample import resampling_matrix
 from bids_epiloc.anatomy.template import template
+
+LPS = np.array([-1.0, -1.0, 1.0])  # takes our coordinates, which are RAS, to those of ITK, DICOM and Slicer, and back
+OUTLINE_FWHM_MM = 4.0  # ours: enough to round off the grid's steps
 
 
 def move(affine: np.ndarray, xyz: np.ndarray) -> np.ndarray:
@@ -35,6 +39,10 @@ class Volume:
     @property
     def voxel_mm(self) -> np.ndarray:
         return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def voxel_mm3(self) -> float:
+        return abs(float(np.linalg.det(self.affine[:3, :3])))
 
     def indices(self, xyz: np.ndarray) -> np.ndarray:
         return move(np.linalg.inv(self.affine), xyz)
@@ -111,7 +119,7 @@ class Projection:
     """Carries volumes from the analysis grid to the voxels of an image in the other space."""
 
     def __init__(self, warp: Warp, target: Volume) -> None:
-        self.shape, self.affine = target.data.shape, target.affine
+        self.warp, self.shape, self.affine = warp, target.data.shape, target.affine
         reach = target.indices(warp.positions[template().field.ravel()])
         low = np.floor(reach.min(axis=0)).astype(int).clip(0, np.array(self.shape) - 1)
         high = np.minimum(np.ceil(reach.max(axis=0)).astype(int) + 1, self.shape)
@@ -120,14 +128,41 @@ class Projection:
         # The inverse is smooth, so it is solved on a coarse lattice and interpolated.
         step = np.maximum(np.rint(4 / target.voxel_mm), 1).astype(int)
         lattice = np.moveaxis(np.indices(size // step + 2), 0, -1)
-        solved = warp.inverse(move(self.affine, lattice.reshape(-1, 3) * step + low))
+        points = move(self.affine, lattice.reshape(-1, 3) * step + low)
+        solved = warp.inverse(points)
+        self._step, self._bends = step, (solved - move(np.linalg.inv(warp.affine), points)).reshape(lattice.shape)
         on_grid = (solved - grid.ORIGIN_MM) / grid.VOXEL_MM
         coarse = on_grid.T.reshape(3, *lattice.shape[:3]).astype(np.float32)
         x, y, z = map(_upsampling, size, lattice.shape[:3], step)
         self.indices = np.einsum("ai,bj,ck,nijk->nabc", x, y, z, coarse, optimize=True)
 
-    def __call__(self, volume: np.ndarray) -> np.ndarray:
+    def __call__(self, volume: np.ndarray, dtype: type | None = None) -> np.ndarray:
         """Carries one volume: labels, which are whole numbers, by the nearest voxel, and others by interpolation."""
-        result = np.zeros(self.shape, volume.dtype)
-        result[self.box] = ndimage.map_coordinates(volume, self.indices, order=int(volume.dtype.kind == "f"))
+        result = np.zeros(self.shape, dtype or volume.dtype, order="F")  # as NIfTI stores it
+        result[self.box] = ndimage.map_coordinates(
+            volume, self.indices, result.dtype, order=int(volume.dtype.kind == "f")
+        )
         return result
+
+    def smooth_mask(self, voxels: np.ndarray) -> np.ndarray:
+        """Carries some voxels of the grid as a mask without the grid's steps, and of the volume that they take up."""
+        marked = np.zeros(grid.SHAPE, np.float32)
+        marked.flat[voxels] = 1
+        around = self.warp.positions[ndimage.binary_dilation(marked, np.ones((3, 3, 3))).ravel()]
+        reach = np.rint(move(np.linalg.inv(self.affine), around)).astype(int) - [part.start for part in self.box]
+        near = tuple(map(slice, reach.min(axis=0).clip(0), (reach.max(axis=0) + 1).clip(0)))
+        indices, mask = self.indices[:, *near], np.zeros(self.shape, bool, order="F")
+        if count := int(ndimage.map_coordinates(marked, indices, order=0).sum()):
+            share = ndimage.map_coordinates(grid.blur(marked, OUTLINE_FWHM_MM), indices, order=3)
+            mask[self.box][near] = share >= np.sort(share, axis=None)[-count]
+        return mask
+
+    def inverse_positions(self) -> tuple[np.ndarray, np.ndarray]:
+        """The template position of each point of a coarse lattice over the whole image, and that lattice's affine."""
+        low = np.array([part.start for part in self.box])
+        before = -(-low // self._step)
+        after = ((self.shape - low) // self._step + 2 - self._bends.shape[:3]).clip(0)
+        bends = np.pad(self._bends, [*zip(before, after, strict=True), (0, 0)], mode="edge")
+        affine = self.affine @ from_matvec(np.diag(self._step), low - before * self._step)
+        lattice = np.moveaxis(np.indices(bends.shape[:3]), 0, -1)
+        return move(np.linalg.inv(self.warp.affine) @ affine, lattice) + bends, affine

@@ -1,13 +1,14 @@
 """`epiloc`, the tools around the BIDS App."""
 
 import argparse
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bids_epiloc import RESEARCH_NOTICE
 from bids_epiloc.cli import arguments
 from bids_epiloc.cli.arguments import Bounded, Parser, add_many
-from bids_epiloc.errors import UsageError
+from bids_epiloc.errors import UsageError, optional_module
 from bids_epiloc.settings import Settings
 
 COUNT = Bounded(int, 1, 100_000)
@@ -178,6 +179,30 @@ def _classify(args: argparse.Namespace) -> int:
     )
 
 
+def _export_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("derivatives", type=Path, metavar="OUTPUT_DIR", help="of the participant level")
+    parser.add_argument("--participant-label", required=True, metavar="LABEL", help="with or without sub-")
+    parser.add_argument("--session-label", metavar="LABEL", help="needed if there are several")
+    parser.add_argument("--method", metavar="NAME", help="default: the one that heads the report")
+    parser.add_argument("--dicom", type=Path, required=True, metavar="SERIES_DIR", help="the analysed T1w's series")
+    parser.add_argument("--leads", action="store_true", help="outline the leads too, and not only the findings")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+
+
+def _export(args: argparse.Namespace) -> None:
+    optional_module("highdicom", "dicom")
+    from bids_epiloc.export.dicom.exporting import BURNED, SEG, export_dicom
+    from bids_epiloc.export.outlines import choose_verdict, read_outlines
+
+    session = args.session_label and args.session_label.removeprefix("ses-")
+    verdict = choose_verdict(args.derivatives, args.participant_label.removeprefix("sub-"), session, args.method)
+    export_dicom(outlines := read_outlines(args.derivatives, verdict, args.leads), args.dicom, args.output)
+    for warning in outlines.warnings:
+        logging.getLogger(__name__).warning("%s", warning)
+    print(*(outline.description for outline in outlines.places), sep="\n")
+    print(f"Wrote {SEG} and {BURNED}/. They hold the patient's identity, and are for research only.")
+
+
 def _templates_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="such as MNIInfant or MNIInfant+3; default: all")
 
@@ -197,6 +222,7 @@ COMMANDS: dict[
     "label": ("label components, for training and for judging", _label_options, _label),
     "train": ("train a model for --model", _train_options, _train),
     "classify": ("run the methods that need only components on MELODIC folders", _classify_options, _classify),
+    "export": ("write the findings as DICOM, for a PACS or a navigation system", _export_options, _export),
     "templates": (
         "fetch the children's templates; the only command that uses the network",
         _templates_options,

@@ -1,20 +1,22 @@
 """A decomposition as three files: its maps, its time courses and its record."""
 
 from collections.abc import Callable
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from msgspec.structs import asdict, replace
 
-from bids_epiloc.analysis.verdict import RunRecord, Verdict
+from bids_epiloc.analysis.verdict import ComponentName, RunRecord, Verdict
 from bids_epiloc.anatomy import grid
 from bids_epiloc.derivatives.images import write_series
 from bids_epiloc.derivatives.outputs import name_of
 from bids_epiloc.derivatives.records import REDO, read_record
 from bids_epiloc.derivatives.staging import Stage
 from bids_epiloc.errors import DataError
-from bids_epiloc.ica.components import Components, Decomposition, IcaFit, RegionalSources
+from bids_epiloc.ica.components import Components, Decomposition, IcaFit, RegionalSources, index_of, kind_of
 from bids_epiloc.inputs.images import stream_volumes
 from bids_epiloc.inputs.tables import read_written_table, write_table
 from bids_epiloc.preprocess.quality import Quality
@@ -69,6 +71,14 @@ def read_arrays(find: Callable[[Path], Path], run: str, kind: str, record: Decom
         return RegionalSources(maps, mixing, mask, thresholds, peaks, record.segments, kind=kind)
     fit = IcaFit(**{name: getattr(record, name) for name in IcaFit.__struct_fields__})
     return Decomposition(maps, mixing, mask, thresholds, fit, kind=kind)
+
+
+def read_map(find: Callable[[Path], Path], verdict: Verdict, name: ComponentName) -> np.ndarray:
+    """Read the z-map of one of a verdict's components, on the grid. `find` says where a file of some name is."""
+    space = next(run.space for run in verdict.runs if run.name == name.run)
+    maps = stream_volumes(find(name_of("components", name.run, space=space, desc=kind_of(name.component))))
+    with closing(maps):
+        return next(islice(maps, index_of(name.component), None))
 
 
 def check_identity(found: str | None, expected: str | None, path: Path) -> None:

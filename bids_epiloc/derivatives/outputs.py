@@ -18,15 +18,22 @@ NAMES = {
     "decomposition": "{folder}/func/{stem}_desc-{desc}_decomposition.json",
     "metrics": "{folder}/func/{stem}_desc-{desc}_metrics.tsv",
     "chosen_mask": "{folder}/func/{stem}_space-{space}_label-{label}_desc-{desc}_mask.nii.gz",
+    "bold_to_t1w": "{folder}/func/{stem}_from-boldref_to-T1w_mode-image_xfm.txt",
+    "bold_to_template": "{folder}/func/{stem}_from-boldref_to-{space}_mode-image_xfm.nii.gz",
     "melodic": "melodic/{stem}_desc-{desc}.ica",
     "retired": "{subject}/retired/{stem}_id-{id}.json",
     # of a session
     "verdict": "{folder}/func/{stem}_desc-{desc}_verdict.json",
     "mask": "{folder}/func/{stem}_task-{task}_space-{space}_desc-{desc}_mask.nii.gz",
     "dseg": "{folder}/func/{stem}_task-{task}_space-{space}_desc-{desc}_dseg.nii.gz",
+    "place_mask": "{folder}/func/{stem}_task-{task}_space-T1w_label-{label}_desc-{desc}_mask.nii.gz",
+    "place_z": "{folder}/func/{stem}_task-{task}_space-T1w_label-{label}_desc-{desc}_stat-z_statmap.nii.gz",
+    "markups": "{folder}/func/{stem}_space-T1w_desc-{desc}_{what}.mrk.json",
+    "contacts": "{folder}/func/{stem}_desc-{desc}_contacts.tsv",
     "t1w": "{folder}/anat/{stem}_desc-brain_T1w.nii.gz",
     "t1w_in_template": "{folder}/anat/{stem}_space-{space}_desc-brain_T1w.nii.gz",
     "transform": "{folder}/anat/{stem}_from-T1w_to-{space}_mode-image_xfm.nii.gz",
+    "inverse_transform": "{folder}/anat/{stem}_from-{space}_to-T1w_mode-image_xfm.nii.gz",
     "report": "{stem}.html",
     # of a participant
     "review": "{subject}/{stem}_review.json",
@@ -45,6 +52,7 @@ BIDSIGNORE = (
     *("*.html", "figures", "log", "group", "melodic", "*_verdict.json", "*_boldref.*", "*_xfm.*"),
     *("*_components.*", "*_mixing.*", "*_decomposition.json", "*_metrics.*", "*_timeseries.*"),
     *("*_review.json", "retired"),
+    *("*_statmap.*", "*.mrk.json", "*_contacts.*"),
 )
 
 

@@ -1,10 +1,13 @@
 """Our transforms as files, in ITK's convention, and their sidecar."""
 
+from pathlib import Path
+
 import nibabel as nib
 import numpy as np
+from nitransforms.io.itk import ITKLinearTransform
 
 from bids_epiloc.anatomy import grid
-from bids_epiloc.anatomy.warp import Warp, grid_points
+from bids_epiloc.anatomy.warp import LPS, Projection, Warp, grid_points, move
 from bids_epiloc.derivatives.images import as_image
 from bids_epiloc.records import Record
 
@@ -28,13 +31,28 @@ class RegistrationRecord(Record, frozen=True):
     originals: tuple[OriginalRecord, ...] = ()
 
 
-def displacement_field(warp: Warp) -> nib.Nifti1Image:
-    """Stores a warp as ITK and ANTs do: as vectors in LPS, along the fifth axis."""
-    shifts = (warp.positions - grid_points()) * [-1, -1, 1]
-    image = as_image(shifts.reshape(*grid.SHAPE, 1, 3).astype(np.float32), grid.AFFINE)
+def _field(positions: np.ndarray, affine: np.ndarray, template: bool) -> nib.Nifti1Image:
+    """Store where each voxel of a grid leads, as ITK and ANTs do: as vectors in LPS, along the fifth axis."""
+    shifts = (positions - move(affine, np.moveaxis(np.indices(positions.shape[:3]), 0, -1))) * LPS
+    image = as_image(shifts[:, :, :, None].astype(np.float32), affine, template)
     image.header.set_intent("vector")
     return image
 
 
+def displacement_field(warp: Warp) -> nib.Nifti1Image:
+    """Make the transform that resamples images of the other space to the template."""
+    return _field(warp.positions.reshape(*grid.SHAPE, 3), grid.AFFINE, template=True)
+
+
+def inverse_field(projection: Projection) -> nib.Nifti1Image:
+    """Make the transform that resamples images of the template to the other space."""
+    return _field(*projection.inverse_positions(), template=False)
+
+
 def read_displacement_field(image: nib.Nifti1Image) -> Warp:
-    return Warp(grid_points() + image.get_fdata().reshape(-1, 3) * [-1, -1, 1])
+    return Warp(grid_points() + image.get_fdata().reshape(-1, 3) * LPS)
+
+
+def write_matrix(path: Path, matrix: np.ndarray) -> None:
+    """Write the transform from-A_to-B, given the matrix that takes points in B to A."""
+    ITKLinearTransform.from_ras(matrix).to_filename(path)

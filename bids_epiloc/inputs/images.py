@@ -1,7 +1,7 @@
 """Reading NIfTI images: header checks first, then a stream of volumes."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -110,7 +110,7 @@ def read_volume(path: ImageSource) -> tuple[np.ndarray, np.ndarray]:
         return np.nan_to_num(_as_float32(np.asarray(image.dataobj))).reshape(image.shape[:3]), image.affine
 
 
-def stream_volumes(path: ImageSource) -> Iterator[np.ndarray]:
+def stream_volumes(path: ImageSource) -> Generator[np.ndarray, None, None]:
     """Yield each volume of a series in turn, scaled, as float32, from one pass over the file."""
     image = open_series(path)
     if isinstance(path, InMemory):

@@ -14,11 +14,10 @@ from nitransforms.io.base import TransformIOError
 from nitransforms.io.itk import ITKLinearTransform
 from scipy import ndimage
 
-from bids_epiloc.anatomy.warp import move
+from bids_epiloc.anatomy.warp import LPS, move
 from bids_epiloc.errors import DataError
 from bids_epiloc.inputs.files import require
 
-_LPS = np.array([-1.0, -1.0, 1.0])  # ITK's coordinates from ours, and back
 _PLANES_AT_ONCE = 16  # of a displacement field: 17 MB of fMRIPrep's 200
 
 
@@ -63,10 +62,10 @@ def _through_step(step: h5py.Group, xyz: np.ndarray) -> np.ndarray:
 def through_transform(path: Path, xyz: np.ndarray) -> np.ndarray:
     """Takes (n, 3) points through an .h5 file's steps, the last one first, without holding its field in memory."""
     with _reading(path), h5py.File(require(path)) as file:
-        steps, lps = file["TransformGroup"], xyz * _LPS
+        steps, lps = file["TransformGroup"], xyz * LPS
         for number in sorted(steps, key=int, reverse=True):
             lps = _through_step(steps[number], lps)
-        return np.asarray_chkfinite(lps * _LPS)
+        return np.asarray_chkfinite(lps * LPS)
 
 
 def read_matrix(path: Path) -> np.ndarray:

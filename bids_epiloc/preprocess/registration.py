@@ -17,7 +17,7 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import t1_image, template
 from bids_epiloc.anatomy.warp import Volume, Warp, grid_points, move
 from bids_epiloc.preprocess.fit import MIN_FIT, MIN_MATCH, contrast_of, fit_of, match_of
-from bids_epiloc.preprocess.head import BRAIN_CENTRE_MM, Head, rough_alignment
+from bids_epiloc.preprocess.head import BRAIN_CENTRE_MM, Head, prepare, rough_alignment
 
 SCALES = (0.65, 0.75, 0.85, 0.95)  # of a head against the template, from an infant's to an adult's
 ADULT_CONTRAST = 1.25  # ours: against fluid, white matter is at least this much brighter than grey once myelinated
@@ -138,6 +138,17 @@ def bold_to_t1w(bold: Head, t1w: Head, to_t1w: Warp, aligned: bool) -> Registrat
         matrix = _refine("-dof 6 -m NMI -n 20", t1w.image.at(points), mask, bold, matrix)
         to_bold = to_t1w.then(matrix @ np.linalg.inv(frame))
     return Registration(to_bold, match_of(bold, to_bold, t1w, to_t1w), MIN_MATCH)
+
+
+def t1w_to_t1w(other: Head, brain: Volume, to_t1w: Warp) -> Registration:
+    """Registers another scan of a head rigidly to its T1w's brain. The result leads from the grid to that scan."""
+    frame, head = _upright(to_t1w), prepare(brain)
+    fixed = head.on_grid(Warp.of_affine(frame))
+    mask = ndimage.binary_fill_holes(fixed > 0.3)
+    matrix = rough_alignment(other, fixed, _around(mask), (1.0,))
+    matrix = _refine("-dof 6 -m WNCC 2x2x2 -n 30x20", fixed, ndimage.binary_erosion(mask, iterations=2), other, matrix)
+    to_other = to_t1w.then(matrix @ np.linalg.inv(frame))
+    return Registration(to_other, match_of(other, to_other, head, to_t1w), MIN_MATCH)
 
 
 def bias_field(image: np.ndarray, target: np.ndarray, brain: np.ndarray) -> np.ndarray:

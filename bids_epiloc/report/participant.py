@@ -14,6 +14,7 @@ from bids_epiloc.anatomy.warp import Volume
 from bids_epiloc.derivatives.description import is_planted
 from bids_epiloc.derivatives.metrics import read_column_meanings
 from bids_epiloc.derivatives.outputs import name_of
+from bids_epiloc.derivatives.t1w import anatomy_stem
 from bids_epiloc.derivatives.verdicts import session_verdicts
 from bids_epiloc.inputs.files import digest
 from bids_epiloc.inputs.names import session_stem
@@ -21,7 +22,7 @@ from bids_epiloc.report import pictures, wording
 from bids_epiloc.report.components import CandidateView, RunComponents, TableRow, embedded_image
 from bids_epiloc.report.pages import write_page
 from bids_epiloc.report.pictures import Backdrop
-from bids_epiloc.report.places import anatomy_stem, damage_of, mean_image, place_views
+from bids_epiloc.report.places import damage_of, mean_image, place_views
 from bids_epiloc.report.quality import AnatomyView, anatomy_view, quality_view
 
 OPEN_CANDIDATES = 5  # of a longer list, the rest are found in the table

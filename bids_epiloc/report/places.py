@@ -8,10 +8,11 @@ import numpy as np
 from bids_epiloc.analysis.verdict import CandidateRecord, RunRecord, Verdict
 from bids_epiloc.anatomy.warp import Projection, Volume
 from bids_epiloc.derivatives.outputs import name_of
+from bids_epiloc.derivatives.t1w import anatomy_stem
 from bids_epiloc.derivatives.transforms import read_displacement_field
 from bids_epiloc.derivatives.verdicts import read_ranks
 from bids_epiloc.inputs.images import open_image, read_volume
-from bids_epiloc.inputs.names import OUR_SPACE, entities_of, session_stem
+from bids_epiloc.inputs.names import OUR_SPACE
 from bids_epiloc.report import pictures
 from bids_epiloc.report.pictures import Backdrop, Slices
 
@@ -24,10 +25,6 @@ class PlaceView:
     pictures: tuple[str, str]  # in neurological and radiological orientation
     on_bold: tuple[str, str]  # the same on the mean image of its run
     native: bool  # whether `pictures` show the participant's own T1w
-
-
-def anatomy_stem(run: str) -> str:
-    return session_stem(entities_of(run)["sub"], entities_of(run).get("ses"))
 
 
 def mean_image(output: Path, run: RunRecord) -> Volume:

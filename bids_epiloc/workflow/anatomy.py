@@ -16,7 +16,7 @@ from bids_epiloc.anatomy.warp import Projection, Warp, move
 from bids_epiloc.derivatives.images import as_image, stage_image, write_image
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
 from bids_epiloc.derivatives.staging import Stage
-from bids_epiloc.derivatives.transforms import OriginalRecord, RegistrationRecord, displacement_field
+from bids_epiloc.derivatives.transforms import OriginalRecord, RegistrationRecord, displacement_field, inverse_field
 from bids_epiloc.errors import EpilocError, MissingInputError
 from bids_epiloc.inputs.dataset import AnatomyFiles, Dataset, Original, RunFiles
 from bids_epiloc.inputs.images import open_image, read_volume
@@ -173,6 +173,8 @@ def stage_anatomy(stage: Stage, stem: str, anatomy: Anatomy) -> None:
         gain = anatomy.to_t1w((scale * brain / bias).astype(np.float32))
         native = as_image((t1w.image.data * gain).clip(0, 255).astype(np.uint8), t1w.image.affine, template=False)
         files += stage_image(stage, name_of("t1w", stem), native, sidecar)
+        files.append(name_of("inverse_transform", stem, space=OUR_SPACE))
+        write_image(stage.new(files[-1]), inverse_field(anatomy.to_t1w))
     write_image(stage.new(transform), displacement_field(warp))
     record = RegistrationRecord(
         t1w.registration.fit, t1w.registration.needed, t1w.origin, t1w.path.name, anatomy.originals

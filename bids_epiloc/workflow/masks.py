@@ -16,6 +16,7 @@ from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.derivatives.images import as_image, stage_image
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
 from bids_epiloc.derivatives.staging import Stage
+from bids_epiloc.derivatives.t1w import t1w_uri
 from bids_epiloc.inputs.names import entities_of, session_stem
 from bids_epiloc.inputs.tables import write_table
 from bids_epiloc.methods.concordance import where
@@ -36,27 +37,32 @@ class RanksInSpace:
     reference: str | None = None  # BIDS's SpatialReference
 
 
-def _in_each_space(ranks: np.ndarray, run: RunRecord, anatomy: "Anatomy | None") -> list[RanksInSpace]:
+def _in_each_space(
+    ranks: np.ndarray, run: RunRecord, anatomy: "Anatomy | None", in_t1w: np.ndarray | None
+) -> list[RanksInSpace]:
     spaces = [RanksInSpace("mask", run.space, ranks, grid.AFFINE)]
-    if anatomy and (to_t1w := anatomy.to_t1w):
-        entities = entities_of(run.name)
-        t1w = name_of("t1w", session_stem(entities["sub"], entities.get("ses")))
-        spaces.append(RanksInSpace("mask_t1w", "T1w", to_t1w(ranks), to_t1w.affine, f"bids::{t1w.as_posix()}"))
+    if anatomy and anatomy.to_t1w and in_t1w is not None:
+        spaces.append(RanksInSpace("mask_t1w", "T1w", in_t1w, anatomy.to_t1w.affine, t1w_uri(run.name)))
     if anatomy and anatomy.child and (to_child := anatomy.to_child):
         page = f"https://www.templateflow.org/browse/#{anatomy.child.partition('+')[0]}"
         spaces.append(RanksInSpace("mask_template", anatomy.child, to_child(ranks), to_child.affine, page))
     return spaces
 
 
-def stage_masks(stage: Stage, analysis: Analysis, anatomy: "Anatomy | None") -> tuple[list[Path], Focus | None]:
-    """Write the candidates and the focus in each space. Give the files, and the focus with its masks' names."""
+def stage_masks(
+    stage: Stage, analysis: Analysis, anatomy: "Anatomy | None", in_t1w: np.ndarray | None
+) -> tuple[list[Path], Focus | None]:
+    """Write the candidates and the focus in each space. Give the files, and the focus with its masks' names.
+
+    `in_t1w` numbers the candidates on the T1w's voxels.
+    """
     verdict, focus, files = analysis.verdict, analysis.verdict.focus, []
     stem, task = session_stem(verdict.participant, verdict.session), entities_of(verdict.runs[0].name)["task"]
     shown = next(run for run in verdict.runs if run.name == verdict.shown_on)
     sources = {"Sources": [uri for run in verdict.runs if run.used for uri in run.sources]}
     places = [where(candidate.cluster) for candidate in analysis.decision.conclusion.candidates]
     legend = pd.DataFrame({"index": range(1, len(places) + 1), "name": places})
-    for own in _in_each_space(candidate_ranks(analysis), shown, anatomy):
+    for own in _in_each_space(candidate_ranks(analysis), shown, anatomy, in_t1w):
         parts, is_template = {"task": task, "space": own.space, "desc": verdict.method}, own.space != "T1w"
         sidecar = {**({"SpatialReference": own.reference} if own.reference else {}), **sources}
         name, image = name_of("dseg", stem, **parts), as_image(own.ranks, own.affine, is_template)

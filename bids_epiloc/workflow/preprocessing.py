@@ -12,10 +12,11 @@ from bids_epiloc.analysis.verdict import Preprocessing
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.anatomy.warp import Volume, Warp
-from bids_epiloc.derivatives.images import as_image, stage_image, write_series
+from bids_epiloc.derivatives.images import as_image, stage_image, write_image, write_series
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
 from bids_epiloc.derivatives.preprocessed import PreprocessedRecord
 from bids_epiloc.derivatives.staging import Stage
+from bids_epiloc.derivatives.transforms import displacement_field, write_matrix
 from bids_epiloc.errors import DataError
 from bids_epiloc.inputs.confounds import FD_COLUMN, MOTION_COLUMNS
 from bids_epiloc.inputs.dataset import Dataset, RunFiles
@@ -112,6 +113,20 @@ def _stage_confounds(stage: Stage, run: RunFiles, motion: np.ndarray, skipped: i
     return name
 
 
+def _stage_transforms(stage: Stage, run: RunFiles, route: _Route, anatomy: Anatomy) -> list[Path]:
+    """Writes the way from a run in the participant's own space: to the T1w if it went there, else to the template."""
+    warp = route.registration.warp
+    if not (is_own_space(run.space) and route.registration.good):
+        return []
+    if anatomy.warp and route.name == THROUGH_T1W:
+        name = name_of("bold_to_t1w", run.name)
+        write_matrix(stage.new(name), warp.affine @ np.linalg.inv(anatomy.warp.affine))
+    else:
+        name = name_of("bold_to_template", run.name, space=OUR_SPACE)
+        write_image(stage.new(name), displacement_field(warp))
+    return [name]
+
+
 def preprocess(
     dataset: Dataset, run: RunFiles, anatomy: Anatomy, settings: Settings, stage: Stage, fingerprint: str
 ) -> PreprocessedRecord:
@@ -144,6 +159,7 @@ def preprocess(
     mask_image = as_image(mask.astype(np.uint8), grid.AFFINE)
     mask_name = name_of("brain_mask", run.name, space=OUR_SPACE)
     files = [bold, *stage_image(stage, mask_name, mask_image, {"Type": "Brain", "Sources": sources})]
+    files += _stage_transforms(stage, run, route, anatomy)
     if run.raw:
         files.append(_stage_confounds(stage, run, resampled.motion, skipped))
         notes += [] if times is not None else ["The sidecar has no SliceTiming, so slices were not shifted."]

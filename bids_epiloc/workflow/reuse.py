@@ -5,6 +5,7 @@ Each set of files has a record with a fingerprint of everything that it was made
     a run's check, preprocessing and ICA    its input files' contents, the settings, and the code's version
     a method's features                     those, the ICA's id, and the method's list of features
     a verdict                               those of all its runs, their ages, the models, the review, and the notes
+    a verdict's contacts                    that verdict's, and the electrodes' files
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,6 +30,7 @@ from bids_epiloc.derivatives.verdicts import read_verdict
 from bids_epiloc.errors import EpilocError, UsageError
 from bids_epiloc.ica.components import WHOLE_BRAIN, Components, Decomposition
 from bids_epiloc.inputs.dataset import RunFiles, Session
+from bids_epiloc.inputs.electrodes import ElectrodeFiles, read_electrodes
 from bids_epiloc.inputs.files import digest, digest_file
 from bids_epiloc.inputs.names import entities_of, session_stem
 from bids_epiloc.inputs.sidecars import metadata
@@ -63,6 +65,23 @@ def run_digest(session: Session, run: RunFiles, anatomy: str) -> str:
     sidecars = [metadata(session.dataset.root, path) for path in run.bolds]
     timing = [[sidecar.get(key) for key in _SIDECAR_KEYS] for sidecar in sidecars]
     return digest(run.space, [digest_file(path) for path in run.paths], timing, anatomy)
+
+
+def electrodes_digest(tables: Sequence[ElectrodeFiles]) -> str:
+    """Digest tables of electrodes with the images that they were placed on, or else why they cannot be read."""
+    parts: list[object] = []
+    for files in tables:
+        try:
+            own = read_electrodes(files)
+            parts += [
+                files.table.name,
+                digest_file(files.table),
+                digest_file(files.system),
+                _digest_if_there(own.image),
+            ]
+        except EpilocError as error:
+            parts.append(str(error))
+    return digest(parts)
 
 
 def _features_of(method: Method) -> list[object]:

@@ -17,9 +17,11 @@ from bids_epiloc.derivatives.verdicts import read_verdict
 from bids_epiloc.errors import EpilocError, UnreadableRunError, WriteError, as_user_error
 from bids_epiloc.export.melodic import export_melodic
 from bids_epiloc.inputs.dataset import Session
+from bids_epiloc.inputs.electrodes import ElectrodeFiles, find_electrodes
 from bids_epiloc.inputs.names import session_stem
 from bids_epiloc.inputs.templates import home
 from bids_epiloc.report.participant import write_report
+from bids_epiloc.workflow.contacts import stage_contacts
 from bids_epiloc.workflow.job import Job, Outcome
 from bids_epiloc.workflow.loading import Loader, visit_of
 from bids_epiloc.workflow.reuse import StoredResults, drop_outdated
@@ -41,6 +43,7 @@ class Task:
     passed_over: Sequence[str] = ()  # for the verdict's notes; the console was told when the runs were listed
     find_warnings: Callable[[], list[str]] = list  # of the input, for both the verdict and the console
     without_run: "Callable[[UnreadableRunError], Task | None]" = lambda _: None  # None: no other run is left
+    electrodes: Sequence[ElectrodeFiles] = ()
 
     @property
     def stem(self) -> str:
@@ -107,14 +110,21 @@ def _record_failure(task: Task, job: Job, stage: Stage, message: str) -> None:
         stage.seal(name_of("verdict", task.stem, desc=method.name), verdict, "", [])
 
 
-def _publish(stem: str, job: Job, stage: Stage) -> list[Verdict]:
-    """Move the staged files in, write the report, and give the verdicts."""
-    report = name_of("report", stem)
+def _commit(task: Task, job: Job, stage: Stage) -> list[str]:
+    """Move the staged files in, and then the contacts, which are measured from them. Give the contacts' warnings."""
     if stage.written:
-        stage.obsolete.append(report)
+        stage.obsolete.append(name_of("report", task.stem))
         retire_replaced(stage)
         stage.commit()
-    if not (job.output / report).exists():
+    store = StoredResults(stage, job.settings, job.overwrite)
+    warnings = stage_contacts(store, task.stem, task.electrodes, partial(_publishable, task=task, job=job))
+    stage.commit()
+    return warnings
+
+
+def _publish(stem: str, job: Job) -> list[Verdict]:
+    """Write the report if it is missing, and give the verdicts."""
+    if not (job.output / name_of("report", stem)).exists():
         write_report(job.output, stem)
     verdicts = [read_verdict(job.output / name_of("verdict", stem, desc=method.name)) for method in job.methods]
     for verdict in verdicts if job.export_melodic else []:
@@ -138,7 +148,8 @@ def run_task(task: Task, job: Job) -> Outcome:
                 log.debug("The error arose here:", exc_info=error)
                 failure = as_user_error(error)
                 _record_failure(task, job, stage, str(failure))
-            verdicts = _publish(task.stem, job, stage)
+            warnings += _commit(task, job, stage)
+            verdicts = _publish(task.stem, job)
     except Exception as error:
         log.debug("The error arose here:", exc_info=error)
         failure = failure or as_user_error(error)
@@ -174,6 +185,7 @@ def _task_of(session: Session, job: Job, left_out: Sequence[str] = ()) -> Task:
         passed_over=[*session.notes, *session.dataset.notes],
         find_warnings=lambda: [*left_out, *Loader(session, job.settings).age_notes()],
         without_run=without_run,
+        electrodes=find_electrodes(session.dataset.roots, session.participant),
     )
 
 

@@ -5,16 +5,14 @@ import time
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from bids_epiloc.analysis.metrics import column_meanings, metrics_table
 from bids_epiloc.analysis.pipeline import Analysis
-from bids_epiloc.analysis.verdict import Answer, Location, RunRecord
-from bids_epiloc.anatomy.warp import Warp
+from bids_epiloc.analysis.verdict import RunRecord
 from bids_epiloc.derivatives.decompositions import decomposition_names
 from bids_epiloc.derivatives.metrics import MetricsRecord
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
@@ -23,27 +21,18 @@ from bids_epiloc.inputs.names import session_stem
 from bids_epiloc.inputs.tables import write_table
 from bids_epiloc.settings import FORMAT_VERSION
 from bids_epiloc.workflow.masks import stage_chosen, stage_lead_masks, stage_masks
+from bids_epiloc.workflow.navigation import measured_in_t1w, ranks_in_t1w, stage_places
 from bids_epiloc.workflow.reuse import StoredResults
 
 if TYPE_CHECKING:
     from bids_epiloc.workflow.anatomy import Anatomy
 
 AnatomyOf = Callable[[str], "Anatomy | None"]  # from a run's name
-AnyAnswer = TypeVar("AnyAnswer", bound=Answer)
-AnyLocation = TypeVar("AnyLocation", bound=Location)
 
 
 def _today() -> str:
     """Give the date. SOURCE_DATE_EPOCH fixes it, for those who compare outputs byte by byte."""
     return date.fromtimestamp(float(os.environ.get("SOURCE_DATE_EPOCH", time.time()))).isoformat()
-
-
-def _with_t1w_positions(answer: AnyAnswer, warp: Warp) -> AnyAnswer:
-    def placed(location: AnyLocation) -> AnyLocation:
-        return replace(location, peak_t1w=tuple(warp(np.array([location.peak_mni], float))[0].round(1).tolist()))
-
-    focus = placed(answer.focus) if answer.focus else None
-    return replace(answer, focus=focus, candidates=tuple(map(placed, answer.candidates)))
 
 
 def _stage_metrics(store: StoredResults, analysis: Analysis, run: RunRecord) -> list[Path]:
@@ -72,13 +61,14 @@ def stage_analysis(store: StoredResults, analysis: Analysis, fingerprint: str, a
         files += stage_chosen(stage, analysis, run) if verdict.review else []
     if verdict.shown_on:
         anatomy = anatomy_of(verdict.shown_on)
-        masks, focus = stage_masks(stage, analysis, anatomy)
+        in_t1w = ranks_in_t1w(analysis, anatomy.to_t1w) if anatomy and anatomy.to_t1w else None
+        masks, focus = stage_masks(stage, analysis, anatomy, in_t1w)
         files += masks
         masks, candidates = stage_lead_masks(stage, analysis)
         files += masks
         verdict = replace(verdict, focus=focus, candidates=candidates)
-        if anatomy and anatomy.warp:
-            automatic = _with_t1w_positions(verdict.automatic, anatomy.warp) if verdict.automatic else None
-            verdict = replace(_with_t1w_positions(verdict, anatomy.warp), automatic=automatic)
+        if anatomy and in_t1w is not None:
+            verdict = measured_in_t1w(stage, verdict, anatomy, in_t1w)
+            files += stage_places(stage, verdict, anatomy, in_t1w)
     name = name_of("verdict", session_stem(verdict.participant, verdict.session), desc=verdict.method)
     stage.seal(name, verdict, fingerprint, files, [file for run in verdict.runs for file in _shared_files(run)])
