@@ -10,7 +10,7 @@ import pytest
 from cohorts import drawn_cohort, write_cohort
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from support import app, read_json, read_tsv, tool, verdict, write
+from support import app, needs_data, read_json, read_tsv, tool, verdict, write
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--enable-unsafe-swiftshader"]
@@ -110,6 +110,28 @@ def test_the_viewers_threshold_background_and_orientation(study, visit):
     still = pixels(base64.b64decode(page.locator("img.focus").get_attribute("src").partition(",")[2]))
     axial, corner = still[:, -still.shape[1] * 180 // 573 :], len(still) // 8
     assert looks_like_l(axial[:corner, -corner:]) and np.median(np.nonzero(warm(axial))[1]) > 0.7 * axial.shape[1]
+
+
+@needs_data
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_contacts_are_listed_and_drawn_and_the_caption_is_the_t1ws(raw_focus, visit, side):
+    out = raw_focus(side) / "out"
+    page, focus = visit(out / "sub-01.html"), verdict(out)["Focus"]
+    caption = page.inner_text("#summary figcaption")
+    assert f"{focus['VolumeT1wMM3'] / 1000:.1f} cm³" in caption and "in the template" not in caption
+    assert f"the BOLD lies {focus['Displacement']['DistanceMM']} mm from the T1w" in caption
+    last = read_tsv(next(out.rglob("*_contacts.tsv"))).iloc[-1]
+    cells = page.locator("table.contacts tbody tr").last.locator("td").all_inner_texts()
+    assert [cells[0], *cells[2:4]] == ["A5", f"{last['candidate1_distance_mm']:.1f}", f"{last['candidate1_z']:.1f}"]
+
+    page.wait_for_selector("#viewer[data-shown]")
+    page.select_option("#viewer-plane", label="Coronal")
+    page.click("table.contacts a:text('A3')")
+    assert page.inner_text("#viewer-position").endswith(f"({side}), contact A3")
+    rgb = pixels(page.locator("canvas").screenshot())
+    columns = np.nonzero((rgb[..., 0] < 40) & (rgb[..., 1:].min(axis=2) > 215))[1]
+    assert len(columns) > 20 and ((columns < rgb.shape[1] / 2) == (side == "left")).all()
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
 
 
 def saved(page, path):

@@ -142,6 +142,7 @@ def test_the_raw_datasets_electrodes_refresh_their_table_alone_and_cost_no_verdi
 
     add_electrodes(raw, CONTACTS, "Other", stem="sub-02")
     assert "space is unknown" in run() and not table.exists()
+    assert "space is unknown" in (out / "sub-02.html").read_text()
     written = (out / "sub-02.html").stat().st_mtime_ns
     assert "space is unknown" in run() and (out / "sub-02.html").stat().st_mtime_ns == written
     assert str(tmp_path) not in table.with_suffix(".json").read_text()

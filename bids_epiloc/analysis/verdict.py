@@ -27,6 +27,11 @@ class Displacement(Record, frozen=True):
     match: float
 
     @property
+    def brief(self) -> str:
+        amount = "an unknown amount" if self.distance_mm is None else f"{self.distance_mm:.1f} mm"
+        return f"BOLD displaced by {amount}."
+
+    @property
     def words(self) -> str:
         if self.vector_mm is None:
             return "How far the BOLD lies from the T1w here could not be measured: the two do not match clearly."

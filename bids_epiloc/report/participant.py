@@ -20,6 +20,7 @@ from bids_epiloc.inputs.files import digest
 from bids_epiloc.inputs.names import session_stem
 from bids_epiloc.report import pictures, wording
 from bids_epiloc.report.components import CandidateView, RunComponents, TableRow, embedded_image
+from bids_epiloc.report.contacts import contacts_for_viewer, contacts_views
 from bids_epiloc.report.pages import write_page
 from bids_epiloc.report.pictures import Backdrop
 from bids_epiloc.report.places import damage_of, mean_image, place_views
@@ -109,6 +110,7 @@ def write_report(output: Path, stem: str) -> Path:
     if main.shown_on:
         backdrop = replace(backdrop, damage=damage_of(output, runs[main.shown_on]))
     views = _component_views(output, verdicts, backdrop)
+    contacts = contacts_views(output, verdicts)
     content = {
         "stem": stem,
         "planted": is_planted(output),
@@ -122,7 +124,9 @@ def write_report(output: Path, stem: str) -> Path:
         "has_damage": backdrop.damage is not None,
         "rows": views.rows,
         "views": views.candidates,
-        "script_data": _script_data(output, verdicts, views, backdrop),
+        "contacts": contacts,
+        "script_data": _script_data(output, verdicts, views, backdrop)
+        | {"contacts": contacts_for_viewer(contacts, backdrop.volume)},
         "paragraph": wording.methods_paragraph(verdicts),
         "wording": wording,
     }

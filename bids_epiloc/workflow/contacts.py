@@ -31,7 +31,7 @@ NO_CANDIDATE = "There is no candidate to measure the electrodes against."
 
 
 def _tenths(value: float) -> float | None:
-    return round(float(value), 1) if np.isfinite(value) else None
+    return round(float(value), 1) + 0.0 if np.isfinite(value) else None  # adding 0 makes -0 plain
 
 
 def _position(xyz: np.ndarray) -> Position:

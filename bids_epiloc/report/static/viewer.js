@@ -26,12 +26,16 @@
     multiplanarShowRender: niivue.SHOW_RENDER.NEVER,
     onLocationChange: ({ mm: [x, y, z] }) => {
       const side = Math.abs(x) < 1 ? "midline" : x < 0 ? "left" : "right";
-      control("position").textContent = `MNI ${[x, y, z].map(Math.round).join(", ")} (${side})`;
+      const distance = ({ mni }) => Math.hypot(mni[0] - x, mni[1] - y, mni[2] - z);
+      const [nearest] = (data.contacts?.points ?? []).filter((own) => distance(own) < 3).sort((a, b) => distance(a) - distance(b));
+      const contact = nearest ? `, contact ${nearest.name}` : "";
+      control("position").textContent = `MNI ${[x, y, z].map(Math.round).join(", ")} (${side})${contact}`;
     },
   });
   await viewer.attachToCanvas(box.querySelector("canvas"));
   viewer.addColormap("candidate", { R: [213, 213, 255], G: [94, 94, 225], B: [0, 0, 80], A: [0, 255, 255], I: [0, 1, 255] });
   viewer.addColormap("damage", { R: [0, 0, 230], G: [0, 220, 140], B: [0, 160, 200], A: [0, 255, 255], I: [0, 127, 255] });
+  viewer.addColormap("contacts", { R: [0, 0, 0], G: [255, 255, 255], B: [255, 255, 255], A: [0, 255, 255], I: [0, 1, 255] });
 
   const load = (base64, options) => {
     const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
@@ -39,8 +43,15 @@
   };
   const anatomy = await load(data.anatomy, { colormap: "gray", cal_min: 0, cal_max: 290 });
   const damage = data.damage && (await load(data.damage, { colormap: "damage", cal_min: 0, cal_max: 2 }));
+  const contacts = data.contacts && (await load(data.contacts.image, { colormap: "contacts", cal_min: 0.5, cal_max: 1 }));
   viewer.addVolume(anatomy);
   let map = null;
+
+  function moveTo(mni) {
+    viewer.scene.crosshairPos = viewer.mm2frac(mni);
+    viewer.createOnLocationChange();
+    viewer.drawScene();
+  }
 
   function applyThreshold() {
     const { step, high } = data.overlays[candidate.value];
@@ -60,11 +71,10 @@
     map = loaded;
     while (viewer.volumes.length > 1) viewer.removeVolumeByIndex(1);
     anatomy.opacity = bold ? 0 : 1;
-    for (const layer of [bold, map, damage]) if (layer) viewer.addVolume(layer);
+    for (const layer of [bold, map, damage, contacts]) if (layer) viewer.addVolume(layer);
     if (isNewCandidate) {
       Object.assign(threshold, { min: Math.min(2, low), max: 0.95 * high }).value = low;
-      viewer.scene.crosshairPos = viewer.mm2frac(peak);
-      viewer.createOnLocationChange();
+      moveTo(peak);
     }
     applyThreshold();
     Object.assign(box.dataset, { shown: key, under: under.value });
@@ -88,6 +98,9 @@
       show(panel);
       panel.scrollIntoView({ block: "start" });
     });
+  }
+  for (const link of document.querySelectorAll("a[data-mni]")) {
+    link.addEventListener("click", () => moveTo(link.dataset.mni.split(",").map(Number)));
   }
   under.addEventListener("input", () => draw(false));
   threshold.addEventListener("input", applyThreshold);
