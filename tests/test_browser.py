@@ -4,6 +4,7 @@ import base64
 import io
 import re
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -254,6 +255,10 @@ def test_the_table_of_150_people_filters_and_keeps_its_headings(visit, tmp_path)
     page.locator("#results tbody tr").last.scroll_into_view_if_needed()
     heading, filters = (page.locator(name).first.bounding_box() for name in ("#results th", "#filters"))
     assert filters["y"] > 0 and heading["y"] == pytest.approx(filters["y"] + filters["height"], abs=2)
+    if shutil.which("pdftotext"):
+        printed = subprocess.run(["pdftotext", "-", "-"], input=page.pdf(), capture_output=True).stdout.split(b"\f")
+        with_rows = [sheet for sheet in printed if b"sub-" in sheet]
+        assert len(with_rows) > 1 and all(b"Person" in sheet for sheet in with_rows)
     page.select_option("[name=outcome]", "FN")
     page.fill("[name=text]", "Wrong Side")
     expected = results.query("why.str.contains('wrong side', na=False)")["participant_id"].tolist()

@@ -93,9 +93,9 @@ def test_the_tidy_table_has_distances_shares_and_reasons(tmp_path):
     share = ball_image(LEFT, 7).get_fdata().sum() / ball_image(LEFT).get_fdata().sum()
     assert table["resected_share"][:3].tolist() == pytest.approx([share, 0, 0], abs=1e-3)
     assert table["why"][1:].tolist() == [
-        "The peak is 15.0 mm from the mask. Candidate 2 is right.",
+        "The peak is 15.0 mm from the mask. Candidate 2 fits the reference.",
         "The focus is on the wrong side.",
-        "Nothing was selected. Candidate 1 is right.",
+        "Nothing was selected. Candidate 1 fits the reference.",
         "It is unassessable.",
     ]
     assert table["side"].isna().tolist() == [False] * 3 + [True] * 2
@@ -171,6 +171,7 @@ def test_an_unreadable_reference_still_gives_concordance_and_costs_no_earlier_ra
         (("patient", "?", "P"), ("patient", "unknown", "parietal")),
         (("Healthy volunteer", "Healthy", "none"), ("control", "unknown", "")),
         (("non-TLE", "", ""), "group: 'non-TLE'"),
+        (("Patient B", "", ""), "group: 'Patient B'"),
         (("TLE control", "", ""), "group: 'TLE control'"),
         (("patient", "left?", ""), "side: 'left?'"),
         (("patient", "L/R", ""), "side: 'L/R'"),

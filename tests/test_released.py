@@ -70,7 +70,7 @@ def make_released(folder):
         folder,
         *(["tool", *training(kind, Path(), "out"), "-o", f"{kind}.json"] for kind in KINDS),
         ["app", "data", "out", "participant", "--participant-label", "planted03", "--labels", "review.tsv"],
-        ["app", "data", "out", "group"],
+        ["app", "data", "out", "group", "--labels", "masks.tsv"],
         ["app", "data", "site", "participant", *with_site_models(Path())],
     )
 
@@ -117,6 +117,9 @@ def test_the_group_level_and_the_reports_read_released_outputs(old, out):
     for level in ("group", "participant"):
         app(old / "data", out, level, "--reports-only")
     assert "This answer is the reviewer" in (out / "sub-planted03.html").read_text()
+    page = (out / "group/report.html").read_text()
+    for words in ("do not record their reference", "3 of 3", "sub-planted03.html#method-epiloc", "components, against"):
+        assert words in page
     app(old / "data", out, "group", "--labels", old / "masks.tsv")
     for desc, right in (("epiloc", 3), ("epilocReviewed", 2)):
         name = f"group/desc-{desc}_performance.json"

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median
+from typing import get_args
 
 from bids_epiloc.analysis.verdict import Verdict
 from bids_epiloc.evaluation.rows import ConcordanceRow
+from bids_epiloc.methods.conclusion import VerdictName
 from bids_epiloc.methods.concordance import Concordance
 from bids_epiloc.records import Record
 
@@ -46,8 +48,9 @@ def agreement(rows: Sequence[ConcordanceRow]) -> Agreement:
     """Total the rows of one method."""
     several = [(row, int(row.runs_agreeing.split()[0])) for row in rows if row.runs_agreeing]
     overlaps = [row.dice for row in rows if row.dice is not None]
+    counts = Counter(row.verdict for row in rows)
     return Agreement(
-        verdicts=dict(Counter(row.verdict for row in rows).most_common()),
+        verdicts={name: counts[name] for name in get_args(VerdictName) if counts[name]},
         several_runs=len(several),
         any_selected=sum(row.runs_selected > 0 for row, _ in several),
         two_agree=sum(agreeing > 1 for _, agreeing in several),

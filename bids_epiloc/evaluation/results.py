@@ -102,7 +102,7 @@ def _why(verdict: Verdict | None, truth: Truth | None, judgement: Judgement, rig
     elif judgement.outcome not in ("TP", "TN"):
         sentences.append(verdict.reason)
     if right_rank and judgement.outcome != "TP":
-        sentences.append(f"Candidate {right_rank} is right.")
+        sentences.append(f"Candidate {right_rank} fits the reference.")
     if truth.lacks_t1w:
         sentences.append("The mask was not used: no T1w was registered.")
     return " ".join(sentences) or None

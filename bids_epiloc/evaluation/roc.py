@@ -58,11 +58,11 @@ def thresholds_of(scores: np.ndarray) -> np.ndarray:
 
 
 def patient_roc(results: Sequence[Result]) -> PatientRoc | None:
-    """Tell the judged patients from the controls. A person with no score ranks below all others."""
+    """Tell the judged patients from the controls, given two of each. A person with no score ranks below all others."""
     judged = [result for result in results if result.is_judged]
     scores = np.array([-1.0 if result.score is None else result.score for result in judged])
     is_patient = np.array([result.group == "patient" for result in judged], bool)
-    if is_patient.all() or not is_patient.any():
+    if min(is_patient.sum(), (~is_patient).sum()) < 2:
         return None
     patients, controls, thresholds = scores[is_patient], scores[~is_patient], thresholds_of(scores)
     is_right = np.array([result.right_rank == 1 or result.outcome == "TP" for result in judged])

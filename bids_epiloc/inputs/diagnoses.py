@@ -59,7 +59,8 @@ def _read_cell(cell: str, column: str, where: str) -> Diagnosis:
     sides = {_SIDES[word] for word in words & _SIDES.keys()}
     lobes = {lobe_words[word] for word in words & lobe_words.keys()}
     unknown = words.difference(_GROUPS, _SIDES, lobe_words, _NO_PLACE, _FILLERS, _PARTS_OF_LOBES if lobes else ())
-    doubted = "?" in words and (groups or sides or lobes)
+    names_an_arm = column == "group" and sides and not lobes  # "Patient B" is not bilateral
+    doubted = names_an_arm or ("?" in words and (groups or sides or lobes))
     says_its_own = {"group": groups, "side": sides, "lobe": lobes}[column] or "control" in groups or words & _NO_PLACE
     if cell and (unknown or doubted or len(groups) > 1 or len(sides) > 1 or not says_its_own):
         raise DataError(f"{where}, {column}: '{cell}' is not a known value. Use one of: {_ALLOWED[column]}.")

@@ -74,7 +74,8 @@ def _patient_curves(methods: Sequence[MethodTables]) -> tuple[list[Curve], list[
             bounds = " ({:.2f} to {:.2f})".format(*roc.area_interval) if roc.area_interval else ""
             label = f"{own.title}: area {roc.area:.2f}{bounds}"
             plain.append(Curve(label, roc.false_positive_rate, roc.true_positive_rate, *style))
-            placed.append(Curve(own.title, roc.false_positive_rate, roc.right_place_rate, *style))
+            people = f"{own.title}: {roc.patients} patients, {roc.controls} controls"
+            placed.append(Curve(people, roc.false_positive_rate, roc.right_place_rate, *style))
     return plain, placed
 
 

@@ -159,7 +159,8 @@ def _decomposition(verdict: Verdict) -> list[str]:
     runs, settings = verdict.analysed_runs, verdict.settings
     if not all(run.sources for run in runs):
         return ["The components came from MELODIC (Beckmann and Smith 2004)."]
-    dropped = " or ".join(map(str, sorted({run.dropped_volumes for run in runs})))
+    counts = sorted({run.dropped_volumes for run in runs})
+    dropped = " or ".join(map(str, counts)) if len(counts) < 3 else f"{counts[0]} to {counts[-1]}"
     bridging = "Volumes that moved more, or that the data showed to be faulty, were bridged by interpolation."
     order = f"{settings.n_components} components" if settings.n_components else "the order estimated from the data"
     return [
