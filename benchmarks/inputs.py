@@ -74,6 +74,9 @@ def copied_outputs(root: Path, output: Path, label: str, mask: Path, people: int
         (root / name / "func").mkdir(parents=True)
         for path in (output / label / "func").iterdir():
             copy = root / name / "func" / path.name.replace(label, name)
-            copy.write_text(path.read_text().replace(label, name)) if path.suffix == ".json" else copy.hardlink_to(path)
+            if path.suffix == ".json":
+                copy.write_text(path.read_text().replace(label.removeprefix("sub-"), name.removeprefix("sub-")))
+            else:
+                copy.hardlink_to(path)
         rows.append(f"{name}\tpatient\t{mask}")
     (root / "reference.tsv").write_text("\n".join(rows))

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import nibabel as nib
@@ -19,6 +20,7 @@ from support import LEFT, app, contents, read_json, read_tsv, write
 from bids_epiloc import __version__
 from bids_epiloc.anatomy.warp import Volume, move
 from bids_epiloc.derivatives.group import read_group, write_group
+from bids_epiloc.derivatives.models import load_methods
 from bids_epiloc.errors import DataError
 from bids_epiloc.evaluation import components, roc, statistics
 from bids_epiloc.evaluation.objectives import compare_methods
@@ -26,11 +28,14 @@ from bids_epiloc.evaluation.outcomes import Truth, judge
 from bids_epiloc.evaluation.results import share_inside
 from bids_epiloc.evaluation.rows import RESULT_COLUMNS
 from bids_epiloc.inputs.diagnoses import is_seizure_free, read_diagnosis
-from bids_epiloc.methods.card import Figures
+from bids_epiloc.methods.card import BLANK_CARD, Figures
+from bids_epiloc.methods.epiloc import Epiloc
 from bids_epiloc.report import wording
 from bids_epiloc.report.bibtex import bibliography
 from bids_epiloc.settings import Settings
-from bids_epiloc.training.comparison import contrasts
+from bids_epiloc.training.comparison import with_comparison
+from bids_epiloc.training.examples import Example
+from bids_epiloc.training.request import Training
 
 HEADER = "participant_id,group,side"
 
@@ -350,10 +355,13 @@ def test_figures_and_citations_stand_alone(drawn):
     assert f"\nversion: {__version__}\n" in (Path(__file__).parents[1] / "CITATION.cff").read_text()
 
 
-def test_a_new_model_is_worse_where_its_counts_are():
+def test_a_new_model_that_is_worse_than_the_shipped_one_says_so():
     new = Figures(patients=9, correct=5, misleading=1, controls=4, false_alarms=2)
-    assert contrasts(new, replace(new, correct=7, misleading=2, false_alarms=0)) == {
-        "right places 5 against 7": True,
-        "wrong places 1 against 2": False,
-        "false alarms 2 against 0": True,
-    }
+    shipped = replace(new, correct=7, misleading=2, false_alarms=0)
+    trainer = SimpleNamespace(request=Training("epiloc"), method=Epiloc, figures=lambda *_: shipped)
+    card = with_comparison(replace(BLANK_CARD, figures=new), trainer, [Example("ours", [], {})])
+    assert card.shipped_figures == shipped
+    assert card.limits.endswith("worse than the shipped model in: right places 5 against 7, false alarms 2 against 0.")
+    assert not with_comparison(replace(BLANK_CARD, figures=shipped), trainer, [Example("ours", [], {})]).limits
+    seen = Example(load_methods(["epiloc"], [])[0].model.card.participants[0], [], {})
+    assert with_comparison(replace(BLANK_CARD, figures=new), trainer, [seen]).shipped_figures is None

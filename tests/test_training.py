@@ -118,7 +118,7 @@ def test_training_takes_controls_as_the_app_does(tmp_path):
 def test_labels_of_one_class_or_of_two_people_are_refused(site, tmp_path):
     text = (site / "events.tsv").read_text()
     one_class = write(tmp_path / "a.tsv", text.replace("\tsoz\t", "\tother\t"))
-    two = write(tmp_path / "b.tsv", "".join(line for line in text.splitlines(True) if line[:13] < "sub-planted03"))
+    two = write(tmp_path / "b.tsv", "".join(line for line in text.splitlines(True) if line[:13] < "sub-planted02"))
     for labels, words in ((one_class, "one class only"), (two, "at least 3 people")):
         assert words in train(site, "hunyadi", tmp_path / "model.json", labels=labels, expect=65).errors[0]
     assert not (tmp_path / "model.json").exists()
@@ -136,6 +136,8 @@ def test_the_group_level_judges_components_and_compares_methods(site, tmp_path):
         for row in labels.itertuples()
     ]
     assert summary["SOZ"]["Pooled"]["Sensitivity"] == pytest.approx(called.count("soz") / len(called))
+    own = read_json(out / "group/desc-epiloc_components.json")["Components"]["SOZ"]["Pooled"]
+    assert len(labels) and own["TP"] + own["FN"] == 4  # one focus in each patient, though some have a labelled copy
     assert set(summary["SOZ"]["Breakdowns"]["sex"]) == {"female", "male"}
     assert {test["First"] for test in read_json(out / "group/desc-methods_tests.json")["Tests"]} == set(METHODS)
     assert "ROC for epileptic components" in (out / "group/report.html").read_text()

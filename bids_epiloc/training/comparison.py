@@ -22,7 +22,7 @@ _COUNTS = {
 }
 
 
-def contrasts(new: Figures, shipped: Figures) -> dict[str, bool]:
+def _contrasts(new: Figures, shipped: Figures) -> dict[str, bool]:
     """Put into words each count that both models have, and say whether the new one is worse in it."""
     pairs = {name: (getattr(new, name), getattr(shipped, name)) for name in _COUNTS}
     if not new.controls:
@@ -46,7 +46,7 @@ def with_comparison(card: Card, trainer: Trainer, tests: Sequence[Example]) -> C
         log.warning("The shipped model was trained on people labelled %s, so it is not compared.", ", ".join(seen))
         return card
     figures = trainer.figures(dict.fromkeys(people, shipped), tests)
-    counts, limits = contrasts(card.figures, figures), card.limits
+    counts, limits = _contrasts(card.figures, figures), card.limits
     log.info("The new model against the shipped one, on the same cases: %s.", ", ".join(counts))
     if worse := [words for words, is_worse in counts.items() if is_worse]:
         finding = f"On the same cases it did worse than the shipped model in: {', '.join(worse)}."
