@@ -30,6 +30,10 @@ class LabelError(DataError):
     """The labels do not fit. The results that they were meant for stay as they are."""
 
 
+class NormsError(DataError):
+    """The norms do not fit. The results that they were meant for stay as they are."""
+
+
 class UnreadableRunError(DataError):
     """One run's own files cannot be used. The runs beside it may be sound."""
 

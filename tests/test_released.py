@@ -157,3 +157,32 @@ def test_released_outputs_and_labels_train_a_model(old, tmp_path, kind):
     now, then = (read_json(path)["Card"] for path in (tmp_path / "model.json", old / f"{kind}.json"))
     count = "Labelled" if kind == "noise" else "Patients"
     assert (now["Participants"], now["Figures"][count]) == (then["Participants"], then["Figures"][count])
+
+
+def test_released_outputs_give_norms_for_their_own_models(old, out, tmp_path):
+    """The three are patients, whom a table calls controls. A reviewer's rejection does not hide a source from norms."""
+    table = write(
+        tmp_path / "healthy.tsv", "participant_id\tgroup\n" + "".join(f"planted0{n}\tcontrol\n" for n in "123")
+    )
+    assert (
+        "holds no control"
+        in tool(
+            "norms", out, "-o", tmp_path / "norms.json", "--reference", old / "data/participants.tsv", expect=18
+        ).err
+    )
+    said = tool("norms", out, "-o", tmp_path / "norms.json", "--reference", table)
+    assert "3 controls have no ALFF" in said.err and "3 of 3 look like patients" in said.out
+    assert "planted0" not in (tmp_path / "norms.json").read_text()
+    app(
+        old / "data",
+        out,
+        "participant",
+        "--participant-label",
+        "planted01",
+        "--method",
+        "epik",
+        "--norms",
+        tmp_path / "norms.json",
+    )
+    found = verdict(out, "sub-planted01", "epik")
+    assert (found["Norms"]["Controls"], found["Norms"]["LeftOut"]) == (2, True) and found["LocalActivity"]["WhyNoZ"]

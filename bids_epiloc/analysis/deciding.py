@@ -4,6 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bids_epiloc.analysis.measuring import MeasuredRun
+from bids_epiloc.analysis.norms.choosing import Peers
+from bids_epiloc.analysis.norms.judging import held_to, sources_of
+from bids_epiloc.analysis.norms.records import Source, Standing
+from bids_epiloc.analysis.norms.standing import rank_in_words, standing_of
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.conclusion import LOCALIZED, UNASSESSABLE, Candidate, Conclusion, Lateralisation
 from bids_epiloc.methods.findings import Findings, Member
@@ -16,6 +20,9 @@ class Decision:
     conclusion: Conclusion
     findings: Mapping[str, Findings]  # classified, by run
     voters: tuple[str, ...]  # the runs that the conclusion was drawn from
+    sources: tuple[Source, ...] = ()  # the method's places, before any norms or range
+    peers: Peers | None = None  # the controls of any norms
+    standing: Standing | None = None
 
     def lesion_share(self, candidate: Candidate) -> float | None:
         """Give the share of a candidate that lies in the lesion mask, or None if there is no mask."""
@@ -27,8 +34,8 @@ class Decision:
 def outside_range(method: Method, run: MeasuredRun) -> list[str]:
     """Say why the method's models do not cover a run. The list is empty if they do."""
     for model in method.deciding_models:
-        quality = run.check.quality
-        if reasons := model.card.covers.excludes(model.kind, run.age_years, quality.tr_s, quality.minutes):
+        quality, age_years = run.check.quality, None if run.age_in_norms else run.age_years
+        if reasons := model.card.covers.excludes(model.kind, age_years, quality.tr_s, quality.minutes):
             return reasons
     return []
 
@@ -58,8 +65,10 @@ def _nothing_usable(runs: Sequence[MeasuredRun]) -> Conclusion:
     return Conclusion(UNASSESSABLE, reason, lateralisation=NOT_JUDGED)
 
 
-def decide(method: Method, runs: Sequence[MeasuredRun], rejected: Collection[Member] = ()) -> Decision:
-    """Classify the runs' components, and conclude from all but the `rejected`.
+def decide(
+    method: Method, runs: Sequence[MeasuredRun], rejected: Collection[Member] = (), peers: Peers | None = None
+) -> Decision:
+    """Classify the runs' components, and conclude from all but the `rejected`, under the norms of any `peers`.
 
     Runs outside the model's range vote only if there are no others, and then only on the candidates.
     """
@@ -68,14 +77,26 @@ def decide(method: Method, runs: Sequence[MeasuredRun], rejected: Collection[Mem
         return Decision(_nothing_usable(runs), {}, ())
     covered = [run for run in usable if not outside_range(method, run)]
     voters = tuple(run.name for run in covered or usable)
-    findings = {run.name: method.classify_run(run.findings[method.name]) for run in usable}
-    conclusion = method.conclude(
-        [findings[name].without([member.component for member in rejected if member.run == name]) for name in voters]
-    )
+
+    def classified(by: Method) -> tuple[dict[str, Findings], list[Findings]]:
+        found = {run.name: by.classify_run(run.findings[method.name]) for run in usable}
+        return found, [found[run].without([own.component for own in rejected if own.run == run]) for run in voters]
+
+    findings, votes = classified(method)
+    conclusion = method.conclude(votes)
+    sources = sources_of(conclusion, method)
+    yardstick = peers.yardstick([run.check.quality for run in covered]) if peers and covered else None
+    if yardstick:
+        moved = method.with_threshold(method.threshold + yardstick.needed() * method.log_odds)
+        findings, votes = classified(moved)
+        conclusion = held_to(yardstick, method, conclusion, moved, votes)
+    standing = standing_of(peers, yardstick, sources, covered) if peers else None
+    if standing and yardstick:
+        conclusion = replace(conclusion, reason=f"{conclusion.reason} {rank_in_words(standing)}")
     findings |= {name: method.settle(findings[name], conclusion.selected_in(name)) for name in voters}
     if not covered:
         conclusion = _withheld(conclusion, range_warning(method, usable))
     elif conclusion.verdict == LOCALIZED and method.model and method.model.card.figures.misleads:
         caution = "In its own tests, this model named a wrong place more often than the right one."
         conclusion = replace(conclusion, reason=f"{conclusion.reason} {caution}")
-    return Decision(conclusion, findings, voters)
+    return Decision(conclusion, findings, voters, sources, peers, standing)

@@ -1,13 +1,15 @@
 """The costly half of an analysis: each run is checked, decomposed and measured."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from bids_epiloc.analysis.checks import RunCheck, barred_if_copy, check_run, prepare
+from bids_epiloc.analysis.norms.protocol import Protocol
 from bids_epiloc.analysis.runs import LoadedRun, Run
 from bids_epiloc.analysis.store import Measures, Store
 from bids_epiloc.anatomy.tissues import template_tissues
+from bids_epiloc.features.local_activity import LocalMaps, local_maps
 from bids_epiloc.ica.components import WHOLE_BRAIN, Decomposition
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.copies import find_copies
@@ -20,7 +22,7 @@ DECIMALS = 6  # features are rounded as their file holds them, so that stored on
 
 @dataclass(frozen=True, eq=False)
 class MeasuredRun:
-    """All that deciding needs of a run. It holds no scan and no map, so it is small."""
+    """All that deciding needs of a run. It holds no scan and no component's map, so it is small."""
 
     name: str
     age_years: float | None
@@ -29,6 +31,9 @@ class MeasuredRun:
     check: RunCheck
     findings: Mapping[str, Findings]  # features, by method; empty if the run has a fault
     ica_notes: tuple[str, ...] = ()
+    protocol: Protocol | None = None
+    local: LocalMaps | None = None
+    age_in_norms: bool = False  # a site's norms stand in for the models' age range
 
 
 def _search(method: Method, evidence: Evidence, with_whole_brain: bool) -> Measures:
@@ -59,6 +64,13 @@ def _ica_notes(ica: Decomposition, settings: Settings) -> tuple[str, ...]:
     if len(ica.maps) < (settings.n_components or 0):
         notes.append(f"The run can hold only {len(ica.maps)} components.")
     return tuple(notes)
+
+
+def _local(run: Run, prepared: Callable[[], LoadedRun], store: Store) -> LocalMaps | None:
+    """Recall or measure a run's local activity. A scan that was rebuilt from MELODIC's components has none."""
+    if (maps := store.recall_local(run)) is None and not prepared().ica and (maps := local_maps(prepared().scan)):
+        store.keep_local(run, maps)
+    return maps
 
 
 def _measure_run(
@@ -97,7 +109,8 @@ def _measure_run(
                 store.keep_components(run, check, components)
         findings[method.name] = _findings(run.name, measures, whole)
     notes = _ica_notes(ica, settings) if ica else ()
-    return MeasuredRun(run.name, run.age_years, run.space, run.sources, check, findings, notes)
+    local = None if brief else _local(run, prepared, store)
+    return MeasuredRun(run.name, run.age_years, run.space, run.sources, check, findings, notes, run.protocol, local)
 
 
 def measure_runs(

@@ -7,7 +7,11 @@ from msgspec.structs import replace
 
 from bids_epiloc.analysis.deciding import Decision, decide
 from bids_epiloc.analysis.labels import Label, match_labels
+from bids_epiloc.analysis.local import LocalResult, local_activity
 from bids_epiloc.analysis.measuring import MeasuredRun, measure_runs
+from bids_epiloc.analysis.norms.comparing import Comparison, refuse_unfit_runs, with_lifted_ages
+from bids_epiloc.analysis.norms.judging import unadjusted
+from bids_epiloc.analysis.norms.site import Norms
 from bids_epiloc.analysis.recording import answer_of, verdict_of
 from bids_epiloc.analysis.review import review
 from bids_epiloc.analysis.runs import Run
@@ -27,6 +31,8 @@ class Context:
     settings: Settings = field(default_factory=Settings)
     labels: Sequence[Label] = ()  # a reviewer's
     notes: Sequence[str] = ()  # of the input: what was passed over, and how the age was found
+    norms: Norms | None = None
+    other_traces: Sequence[bytes] = ()  # of the person's other sessions, by which norms may know them
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,25 +42,35 @@ class Analysis:
     method: Method
     verdict: Verdict
     decision: Decision
+    local: LocalResult | None = None
 
 
 def conclude(method: Method, runs: Sequence[MeasuredRun], context: Context) -> Analysis:
     """Reach one method's verdict from measured runs. Training measures once, and concludes with many models."""
-    automatic = decide(method, runs)
+    comparison = (
+        Comparison.of(context.norms, runs, context.participant, context.other_traces) if context.norms else None
+    )
+    peers = comparison.peers(method) if comparison else None
+    runs = with_lifted_ages(runs, peers) if peers else runs
+    automatic = decide(method, runs, peers=peers)
     applied = match_labels(context.labels, method.name, runs)
     decision, overridden = review(method, runs, automatic, applied)
     verdict = verdict_of(decision, method, runs, applied, context.settings, context.participant, context.session)
     verdict = replace(verdict, notes=(*context.notes, *verdict.notes))
+    verdict = replace(verdict, unadjusted=unadjusted(method, automatic.sources))
     if verdict.side_in_doubt:
         verdict = replace(verdict, lateralisation=Lateralisation(None, "The run's header may swap left and right."))
     if overridden:
         verdict = replace(verdict, overridden=True, automatic=answer_of(automatic, method))
-    return Analysis(method, verdict, decision)
+    local = local_activity(runs, comparison)
+    return Analysis(method, local.shown_in(verdict) if local else verdict, decision, local)
 
 
 def analyse_runs(
     runs: Sequence[Run], methods: Sequence[Method], context: Context, store: Store | None = None
 ) -> list[Analysis]:
     """Check, decompose and measure one person's runs, and reach each method's verdict."""
+    if context.norms:
+        refuse_unfit_runs(context.norms, runs)
     measured = measure_runs(runs, methods, context.settings, store)
     return [conclude(method, measured, context) for method in methods]

@@ -9,6 +9,7 @@ from bids_epiloc import RESEARCH_NOTICE, __version__
 from bids_epiloc.analysis.blind_spots import blind_spots
 from bids_epiloc.analysis.deciding import NOT_JUDGED, Decision, outside_range
 from bids_epiloc.analysis.measuring import MeasuredRun
+from bids_epiloc.analysis.norms.standing import notes_on
 from bids_epiloc.analysis.verdict import (
     Answer,
     AppliedLabel,
@@ -92,6 +93,7 @@ def answer_of(decision: Decision, method: Method) -> Answer:
         focus=Focus(**asdict(_place_of(conclusion.candidates[0], decision))) if localized else None,
         candidates=tuple(_candidate(rank, own, decision, method) for rank, own in enumerate(conclusion.candidates, 1)),
         concordance=concordance([decision.findings[run] for run in decision.voters], conclusion.selected),
+        norms=decision.standing,
     )
 
 
@@ -112,6 +114,7 @@ def _run_record(run: MeasuredRun, decision: Decision, method: Method) -> RunReco
         dropped_volumes=run.check.dropped_volumes,
         quality=run.check.quality,
         preprocessing=run.check.preprocessing,
+        protocol=run.protocol,
         notes=(*run.check.notes, *run.ica_notes),
         sources=run.sources,
     )
@@ -166,9 +169,10 @@ def verdict_of(
     session: str | None,
 ) -> Verdict:
     candidates = decision.conclusion.candidates
+    norms_notes = notes_on(decision.standing, decision.peers) if decision.standing and decision.peers else []
     return replace(
         _bare_verdict(answer_of(decision, method), method, settings, participant, session),
-        notes=_notes(method, [run for run in runs if run.name in decision.voters], applied),
+        notes=(*_notes(method, [run for run in runs if run.name in decision.voters], applied), *norms_notes),
         runs=tuple(_run_record(run, decision, method) for run in runs),
         review=applied,
         shown_on=candidates[0].members[0].run if candidates else None,

@@ -93,7 +93,7 @@ def _with_added(method: Method, machine: Decision, added: Sequence[Member]) -> D
     ]
     candidates = (*places, *others)[: method.max_candidates]
     conclusion = replace(read, candidates=candidates, lateralisation=_reviewers_side(read))
-    return Decision(conclusion, machine.findings, tuple(voters))
+    return replace(machine, conclusion=conclusion, voters=tuple(voters))
 
 
 def review(
@@ -109,7 +109,7 @@ def review(
 
     changes = {run: _new_classes(found, labels[run]) for run, found in automatic.findings.items()}
     rejected = [Member(run, name) for run, own in changes.items() for name, (after, _) in own.items() if after != SOZ]
-    machine = decide(method, runs, rejected)
+    machine = decide(method, runs, rejected, automatic.peers)
     findings = {
         run: _relabelled(found, automatic.findings[run], labels[run], changes[run])
         for run, found in machine.findings.items()

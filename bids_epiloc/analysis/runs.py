@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bids_epiloc.analysis.norms.protocol import Protocol
 from bids_epiloc.analysis.verdict import Preprocessing
 from bids_epiloc.anatomy.tissues import Tissues
 from bids_epiloc.ica.components import Decomposition
@@ -39,6 +40,7 @@ class Run:
     age_years: float | None = None
     space: str = "MNI"
     sources: tuple[str, ...] = ()  # the BIDS URIs of its images
+    protocol: Protocol | None = None
 
     @classmethod
     def of(cls, name: str, scan: Scan, age_years: float | None = None) -> "Run":

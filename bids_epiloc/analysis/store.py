@@ -7,6 +7,7 @@ import pandas as pd
 
 from bids_epiloc.analysis.checks import RunCheck
 from bids_epiloc.analysis.runs import Run
+from bids_epiloc.features.local_activity import LocalMaps
 from bids_epiloc.ica.components import Components, Decomposition
 from bids_epiloc.methods.base import Method
 from bids_epiloc.preprocess.scan import Scan
@@ -31,6 +32,12 @@ class Store:
 
     def recall_measures(self, run: Run, method: Method, ica: Decomposition) -> Measures | None:
         return None
+
+    def recall_local(self, run: Run) -> LocalMaps | None:
+        return None
+
+    def keep_local(self, run: Run, maps: LocalMaps) -> None:
+        pass
 
     def keep_check(self, run: Run, check: RunCheck, scan: Scan) -> None:
         pass

@@ -7,6 +7,8 @@ from typing import Literal
 
 from msgspec import field
 
+from bids_epiloc.analysis.norms.protocol import Protocol
+from bids_epiloc.analysis.norms.records import LocalActivity, LocalValues, Standing, Unadjusted
 from bids_epiloc.ica.components import WHOLE_BRAIN
 from bids_epiloc.methods.card import Card
 from bids_epiloc.methods.conclusion import Alternative, Grade, Lateralisation, Pattern, Strength, VerdictName
@@ -99,6 +101,7 @@ class CandidateRecord(Location, frozen=True, kw_only=True):
     alternatives: tuple[Alternative, ...] | None = None
     spread: tuple[SpreadRecord, ...] | None = None
     mask: str | None = None  # the file's name, for a place on the report's first page that is not the focus
+    local_activity: LocalValues | None = None  # at its peak, as ratios to the brain's mean
 
 
 class Preprocessing(Record, frozen=True):
@@ -127,6 +130,7 @@ class RunRecord(Record, frozen=True, kw_only=True):
     dropped_volumes: int
     quality: Quality
     preprocessing: Preprocessing | None
+    protocol: Protocol | None = None
     notes: tuple[str, ...]
     sources: tuple[str, ...]
 
@@ -159,6 +163,7 @@ class Answer(Record, frozen=True, kw_only=True):
     focus: Focus | None
     candidates: tuple[CandidateRecord, ...]
     concordance: Concordance | None
+    norms: Standing | None = None
 
 
 class Verdict(Answer, frozen=True, kw_only=True):
@@ -173,6 +178,8 @@ class Verdict(Answer, frozen=True, kw_only=True):
     overridden: bool
     automatic: Answer | None = None
     review: tuple[AppliedLabel, ...] = ()
+    unadjusted: Unadjusted | None = None
+    local_activity: LocalActivity | None = None
     notice: str
     settings: Settings
     models: dict[str, ModelRecord]

@@ -13,6 +13,8 @@ from threadpoolctl import threadpool_limits
 from bids_epiloc.analysis.checks import RunCheck
 from bids_epiloc.analysis.joining import joined
 from bids_epiloc.analysis.metrics import candidate_ranks, metrics_table
+from bids_epiloc.analysis.norms.choosing import refuse_other_recipe
+from bids_epiloc.analysis.norms.protocol import Protocol
 from bids_epiloc.analysis.pipeline import Context, analyse_runs
 from bids_epiloc.analysis.runs import LoadedRun, Run
 from bids_epiloc.analysis.store import Store
@@ -28,6 +30,7 @@ from bids_epiloc.api.given import (
 )
 from bids_epiloc.api.result import Details, Result
 from bids_epiloc.derivatives.models import load_methods
+from bids_epiloc.derivatives.norms import read_norms
 from bids_epiloc.errors import UsageError
 from bids_epiloc.ica.components import Components
 from bids_epiloc.inputs.images import read_volume
@@ -73,6 +76,7 @@ def analyse(
     lesion: ImageOrFile | None = None,
     resection: ImageOrFile | None = None,
     models: FileName | Sequence[FileName] = (),
+    norms: FileName | None = None,
     settings: Settings | None = None,
     participant: str = "01",
 ) -> Result:
@@ -86,6 +90,7 @@ def analyse(
     lesion       a mask of abnormal tissue, in the same space; it is searched
     resection    a mask of a resection or other cavity; no focus is named in it or opposite it
     models       files of your own models, in place of the shipped ones
+    norms        a file from `epiloc norms`: your site's controls, to compare the person with
     participant  a label for the result
     """
     images = list(runs) if isinstance(runs, list | tuple) else [runs]
@@ -99,6 +104,9 @@ def analyse(
     settings = check_limits(settings or Settings())
     files = [models] if isinstance(models, str | PathLike) else models
     methods = load_methods([method], [Path(file) for file in files])
+    site = None if norms is None else read_norms(Path(norms))
+    if site:
+        refuse_other_recipe(site, methods, settings)
     lesion_on_grid = _mask_on_grid(lesion, "the lesion mask")
     cavity = _mask_on_grid(resection, "the resection mask")
 
@@ -110,11 +118,13 @@ def analyse(
         return replace(loaded, scan=replace(loaded.scan, lesion=lesion_on_grid, cavity=cavity))
 
     age = None if age_years is None else float(age_years)
-    given = [Run(f"run-{index + 1}", partial(load, index), age) for index in range(len(images))]
+    given = [
+        Run(f"run-{index + 1}", partial(load, index), age, protocol=Protocol(float(tr))) for index, tr in enumerate(trs)
+    ]
     given = [joined("run-all", given, settings)] if settings.concatenate_runs else given
     store = _InMemory()
     with threadpool_limits(1):  # as in the app: more threads round differently, and ICA magnifies that
-        (analysis,) = analyse_runs(given, methods, Context(participant, None, settings), store)
+        (analysis,) = analyse_runs(given, methods, Context(participant, None, settings, norms=site), store)
     details = Details(
         metrics=lambda run: metrics_table(analysis, run.name).reset_index(drop=True),
         components=lambda run: store.components[run.name],

@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 from bids_epiloc import RESEARCH_NOTICE
@@ -51,6 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="epiloc (the default), hunyadi, epik or cnn; at group level, default: all",
     )
     add_many(group, "--model", type=Path, metavar="FILE", help="your own models, in place of the shipped ones")
+    group.add_argument("--norms", type=Path, metavar="FILE", help="your site's controls, from 'epiloc norms'")
     add_many(
         group, "--labels", type=Path, metavar="FILE", help="component labels: to apply, or at group level to judge by"
     )
@@ -95,6 +96,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
     from bids_epiloc.derivatives.models import load_methods
+    from bids_epiloc.derivatives.norms import read_norms
     from bids_epiloc.inputs.dataset import open_input
     from bids_epiloc.inputs.discovery import find_sessions
     from bids_epiloc.inputs.labels import read_labels
@@ -117,16 +119,19 @@ def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
     job = Job(
         args.output_dir.absolute(), settings, methods, labels, args.overwrite, args.export_melodic, args.drop_reviews
     )
+    job = replace(job, norms=read_norms(args.norms)) if args.norms else job
     resources = Resources(args.nprocs, args.omp_nthreads, args.mem_mb, args.scheduler)
     return participants.run_participants(dataset, filters, job, resources)
 
 
 def _group(args: argparse.Namespace) -> int:
+    from bids_epiloc.derivatives.norms import read_norms
     from bids_epiloc.inputs.dataset import open_input
     from bids_epiloc.workflow.cohort import read_cohort
     from bids_epiloc.workflow.group import GroupJob, run_group, with_reference
 
-    job = GroupJob(args.output_dir, arguments.filters_of(args), args.method, labels=args.labels)
+    norms_id = read_norms(args.norms).id if args.norms else None
+    job = GroupJob(args.output_dir, arguments.filters_of(args), args.method, labels=args.labels, norms_id=norms_id)
     job = with_reference(job, open_input(args.bids_dir, args.raw_dir).roots, args.reference, args.reference_columns)
     if args.dry_run:
         if job.reference_fault:
@@ -148,6 +153,8 @@ def _command(args: argparse.Namespace, words: Sequence[str]) -> int | None:
         check_outside(args.raw_dir, args.output_dir)
     if args.reports_only and (args.labels or args.drop_reviews):
         raise UsageError("--reports-only changes no result, so it cannot apply or drop labels. Leave it out.")
+    if args.reports_only and args.norms:
+        raise UsageError("--reports-only changes no result, so it cannot apply norms. Leave one out.")
     if args.reports_only and not args.dry_run:
         from bids_epiloc.workflow.rebuilding import rebuild_reports
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bids_epiloc import RESEARCH_NOTICE
-from bids_epiloc.cli import arguments
+from bids_epiloc.cli import arguments, norms
 from bids_epiloc.cli.arguments import Bounded, Parser, add_many
 from bids_epiloc.errors import UsageError, optional_module
 from bids_epiloc.settings import Settings
@@ -151,6 +151,16 @@ def _train(args: argparse.Namespace) -> None:
     print(f"Wrote {args.output}. Its card:\n{to_text(model.card)}", end="")
 
 
+def _norms_options(parser: argparse.ArgumentParser) -> None:
+    norms.add_options(parser)
+    _add_output_file(parser, "norms")
+
+
+def _norms(args: argparse.Namespace) -> None:
+    _refuse_existing(args)
+    norms.run(args)
+
+
 def _classify_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folders", nargs="+", type=Path, metavar="DIR.ica", help="one person's runs, one folder each")
     parser.add_argument("--tr", type=Bounded(float, 0.05, 15), required=True, metavar="S", help="in seconds")
@@ -221,6 +231,7 @@ COMMANDS: dict[
     "simulate": ("write a dataset with planted foci", _simulate_options, _simulate),
     "label": ("label components, for training and for judging", _label_options, _label),
     "train": ("train a model for --model", _train_options, _train),
+    "norms": ("make a site's norms for --norms, from the outputs for its controls", _norms_options, _norms),
     "classify": ("run the methods that need only components on MELODIC folders", _classify_options, _classify),
     "export": ("write the findings as DICOM, for a PACS or a navigation system", _export_options, _export),
     "templates": (

@@ -42,6 +42,8 @@ class About(Record, frozen=True):
     trained_on: tuple[str, ...]
     settings: Settings
     models: dict[str, str]
+    norms: str | None = None  # their id
+    in_norms: int = 0  # how many of the people are controls of those norms
 
 
 class SourceFile(Record, frozen=True):

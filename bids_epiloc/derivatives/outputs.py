@@ -20,6 +20,8 @@ NAMES = {
     "chosen_mask": "{folder}/func/{stem}_space-{space}_label-{label}_desc-{desc}_mask.nii.gz",
     "bold_to_t1w": "{folder}/func/{stem}_from-boldref_to-T1w_mode-image_xfm.txt",
     "bold_to_template": "{folder}/func/{stem}_from-boldref_to-{space}_mode-image_xfm.nii.gz",
+    "local_map": "{folder}/func/{stem}_space-{space}_stat-{stat}_boldmap.nii.gz",
+    "local": "{folder}/func/{stem}_desc-local_boldmap.json",
     "melodic": "melodic/{stem}_desc-{desc}.ica",
     "retired": "{subject}/retired/{stem}_id-{id}.json",
     # of a session
@@ -30,6 +32,7 @@ NAMES = {
     "place_z": "{folder}/func/{stem}_task-{task}_space-T1w_label-{label}_desc-{desc}_stat-z_statmap.nii.gz",
     "markups": "{folder}/func/{stem}_space-T1w_desc-{desc}_{what}.mrk.json",
     "contacts": "{folder}/func/{stem}_desc-{desc}_contacts.tsv",
+    "z_map": "{folder}/func/{stem}_task-{task}_space-{space}_stat-{stat}z_desc-{desc}_boldmap.nii.gz",
     "t1w": "{folder}/anat/{stem}_desc-brain_T1w.nii.gz",
     "t1w_in_template": "{folder}/anat/{stem}_space-{space}_desc-brain_T1w.nii.gz",
     "transform": "{folder}/anat/{stem}_from-T1w_to-{space}_mode-image_xfm.nii.gz",
@@ -51,7 +54,7 @@ NAMES = {
 BIDSIGNORE = (
     *("*.html", "figures", "log", "group", "melodic", "*_verdict.json", "*_boldref.*", "*_xfm.*"),
     *("*_components.*", "*_mixing.*", "*_decomposition.json", "*_metrics.*", "*_timeseries.*"),
-    *("*_review.json", "retired"),
+    *("*_review.json", "retired", "*_boldmap.*"),
     *("*_statmap.*", "*.mrk.json", "*_contacts.*"),
 )
 

@@ -1,7 +1,9 @@
 """The interface of a method: measure each run, classify its components, and conclude from all runs."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import ClassVar
 
@@ -50,6 +52,7 @@ class Method(ABC):
     measures_with_model: ClassVar[bool] = False  # true if another model gives other features
     decides_from_whole_brain: ClassVar[bool] = True  # false if its searches alone give the verdict
     max_candidates: ClassVar[int] = 5
+    log_odds: ClassVar[float] = 1.0  # the rise in its score that is worth about one log odds, for a site's norms
     searches: Sequence[Search] = ()
 
     def __init__(self, models: Mapping[str, Model]) -> None:
@@ -101,6 +104,24 @@ class Method(ABC):
     def threshold(self) -> float:
         """The score above which a component looks epileptic."""
         return self.model.threshold if self.model else 0.0
+
+    @property
+    def lowest_threshold(self) -> float:
+        """How far a site's norms may lower the threshold, without passing what a rule rejected."""
+        return -math.inf if self.model else self.threshold
+
+    def with_threshold(self, threshold: float) -> "Method":
+        """Give the method with another threshold, as a site's norms set one. One without a model stays as it is."""
+        if self.model is None:
+            return self
+        moved = copy(self)
+        moved.models = {**self.models, self.name: replace(self.model, threshold=threshold)}
+        return moved
+
+    @property
+    def revisions(self) -> tuple[int, ...]:
+        """The revisions of the code that measures."""
+        return (self.revision, *(search.revision for search in self.searches))
 
     @property
     def measured_columns(self) -> dict[str, Columns]:

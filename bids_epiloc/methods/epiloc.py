@@ -78,5 +78,10 @@ class Epiloc(Method):
         return weighing.reasons_of(found.row(source), self.models["epiloc"])
 
     @property
+    def lowest_threshold(self) -> float:
+        """The score at which a rejected source is held."""
+        return min(weighing.SILENT, self.threshold)
+
+    @property
     def deciding_models(self) -> list[Model]:
         return [self.models["epiloc"]]

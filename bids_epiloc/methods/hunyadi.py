@@ -38,6 +38,7 @@ class Hunyadi(Method):
     model_kinds = (noise.KIND, KIND)
     features = CAVITY | FEATURES | noise.FEATURES
     decisions = noise.DECISIONS
+    log_odds = 0.25  # ours: an LS-SVM aims at -1 and 1
 
     def measure(self, evidence: Evidence) -> pd.DataFrame:
         ica, scan = evidence.ica, evidence.scan

@@ -23,7 +23,8 @@ def _analysis(cohort: Mapping[str, Sequence[Verdict]]) -> list[str]:
     for verdicts in cohort.values():
         if analysed := [verdict for verdict in verdicts if verdict.analysed_runs]:
             runs = tuple(run for verdict in analysed for run in verdict.runs)
-            by_settings.setdefault(analysed[0].settings, []).append(replace(analysed[0], runs=runs, overridden=False))
+            first = max(analysed, key=lambda verdict: verdict.norms.controls if verdict.norms else 0)
+            by_settings.setdefault(first.settings, []).append(replace(first, runs=runs, overridden=False))
     return [methods_paragraph(verdicts)[0] for verdicts in by_settings.values()]
 
 
@@ -54,6 +55,8 @@ def _judging(methods: Sequence[MethodTables]) -> list[str]:
 def cohort_paragraph(cohort: Mapping[str, Sequence[Verdict]], methods: Sequence[MethodTables]) -> tuple[str, list[str]]:
     """Write the paragraph, and list the references that it cites."""
     sentences = [*_analysis(cohort), *_judging(methods)]
+    if any(own.about.in_norms for own in methods):
+        sentences.append("Each control in the norms was left out of them when their own scan was judged.")
     if any(own.objectives for own in methods):
         sentences.append("Components were judged against labels on the two objectives of Banerjee et al. (2022).")
     if any(own.is_reviewed for own in methods):

@@ -38,6 +38,9 @@ _HEADLINES = {
     "unassessable": "No answer: the scan could not be assessed",
     "failed": "No answer: the analysis failed",
 }
+_LOCAL_ACTIVITY = (
+    "ALFF, fALFF and ReHo were computed from 0.01 to 0.08 Hz on the unsmoothed runs, and did not enter the verdict."
+)
 _REFERENCES = {
     "Beckmann and Smith": "Beckmann CF, Smith SM (2004). Probabilistic independent component analysis for functional "
     "magnetic resonance imaging. IEEE Trans Med Imaging 23:137-152.",
@@ -179,6 +182,8 @@ def _classification(verdict: Verdict) -> list[str]:
     sentences = [method.wording if method else f"Components were classified by the {verdict.method} method."]
     if model := verdict.models.get(verdict.method):
         sentences.append(f"Its model ({model.id}) was trained on {model.card.training_data}.")
+    if verdict.norms and verdict.norms.p is not None:
+        sentences.append(f"Its threshold and p were set by the ranks of {verdict.norms.controls} local controls.")
     return sentences + (["A reviewer then changed its labels."] if verdict.overridden else [])
 
 
@@ -193,6 +198,7 @@ def methods_paragraph(verdicts: list[Verdict]) -> tuple[str, list[str]]:
         *_preprocessing([run.preprocessing for run in first.analysed_runs if run.preprocessing]),
         *_decomposition(first),
         *(sentence for verdict in verdicts for sentence in _classification(verdict)),
+        *([_LOCAL_ACTIVITY] if first.local_activity else []),
         "Regions were named from the Harvard-Oxford atlas (Desikan et al. 2006).",
     ]
     text = " ".join(sentences)

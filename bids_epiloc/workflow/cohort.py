@@ -70,6 +70,18 @@ def refuse_mixtures(verdicts: Sequence[Verdict]) -> None:
             )
 
 
+def refuse_other_norms(verdicts: Sequence[Verdict], asked: str | None) -> None:
+    """Refuse verdicts that differ in their norms, or that lack the norms whose id was `asked` for."""
+    ids = {verdict.norms.id if verdict.norms else "none": verdict for verdict in verdicts if verdict.analysed_runs}
+    if len({*ids, *([asked] if asked else [])}) > 1:
+        found = [f"{identity} for sub-{verdict.participant}" for identity, verdict in ids.items()]
+        found += [f"{asked} in --norms"] if asked else []
+        raise DataError(
+            f"The {verdicts[0].method} verdicts cannot be pooled, as the norms differ: {', '.join(found)}. Run the "
+            "participant level on everyone with the same --norms. That repeats no ICA, and leaves each control out."
+        )
+
+
 def person_meant(entry: Entry, known: set[str]) -> str:
     """Give the known label that a row means, though a spreadsheet changed it; or else the row's own."""
     label = entry.participant

@@ -42,7 +42,13 @@ from bids_epiloc.methods.conclusion import FAILED, UNASSESSABLE
 from bids_epiloc.report.group import write_group_report
 from bids_epiloc.report.group_wording import cohort_paragraph
 from bids_epiloc.settings import FORMAT_VERSION
-from bids_epiloc.workflow.cohort import choose_verdicts, refuse_mixtures, refuse_outdated, require_methods
+from bids_epiloc.workflow.cohort import (
+    choose_verdicts,
+    refuse_mixtures,
+    refuse_other_norms,
+    refuse_outdated,
+    require_methods,
+)
 from bids_epiloc.workflow.judging import judge_cohort, tidy_rows
 from bids_epiloc.workflow.objectives import judging_labels, labelled_components
 
@@ -59,6 +65,7 @@ class GroupJob:
     reference: list[Entry] | None = None
     labels: Sequence[Path] = ()
     reference_fault: DataError | None = None  # why the reference could not be read
+    norms_id: str | None = None  # of the norms that the verdicts must have been made with
 
 
 def with_reference(job: GroupJob, roots: Sequence[Path], given: Path | None, renames: list[str]) -> GroupJob:
@@ -79,6 +86,7 @@ def _cohort(job: GroupJob, verdicts: Sequence[Verdict]) -> dict[str, list[Verdic
         try:
             refuse_outdated(job.output, found[method])
             refuse_mixtures(found[method])
+            refuse_other_norms(found[method], job.norms_id)
             cohort[method] = found[method]
         except DataError as error:
             if method in asked:
@@ -115,7 +123,10 @@ def _about(verdicts: Sequence[Verdict], job: GroupJob) -> About:
     people = {verdict.participant for verdict in verdicts} | {entry.source_participant for entry in job.reference or []}
     models = {kind: model.id for kind, model in first.models.items()}
     seen = tuple(sorted(trained & people))
-    return About(FORMAT_VERSION, first.method, RESEARCH_NOTICE, is_planted(job.output), seen, first.settings, models)
+    about = About(FORMAT_VERSION, first.method, RESEARCH_NOTICE, is_planted(job.output), seen, first.settings, models)
+    normed = [(verdict.participant, verdict.norms) for verdict in verdicts if verdict.norms]
+    members = {person for person, standing in normed if standing.left_out}
+    return structs.replace(about, norms=normed[0][1].id, in_norms=len(members)) if normed else about
 
 
 def _method_tables(job: GroupJob, desc: str, verdicts: Sequence[Verdict], judged: Sequence[Judged]) -> MethodTables:

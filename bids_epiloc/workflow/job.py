@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bids_epiloc.analysis.norms.site import Norms
 from bids_epiloc.methods.base import Method
 from bids_epiloc.settings import Settings
 
@@ -18,6 +19,7 @@ class Job:
     overwrite: bool = False
     export_melodic: bool = False
     drop_reviews: bool = False
+    norms: Norms | None = None
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from bids_epiloc.inputs.dataset import RunFiles, Session
 from bids_epiloc.inputs.files import digest
 from bids_epiloc.inputs.images import open_series
 from bids_epiloc.inputs.names import OUR_SPACE, entities_of, is_adult_mni, is_child_template, session_stem
+from bids_epiloc.inputs.protocols import read_protocol
 from bids_epiloc.inputs.templates import age_in_template, with_cohort
 from bids_epiloc.settings import Settings
 from bids_epiloc.workflow.reading import read_preprocessed, read_scan
@@ -146,7 +147,8 @@ class Loader:
     def _run(self, files: RunFiles) -> Run:
         sources = tuple(self.session.dataset.uri(path) for path in files.bolds)
         age = self.age(visit_of(files.name))
-        return Run(files.name, partial(self.load, files), age.years, files.output_space, sources)
+        protocol = read_protocol(self.session.dataset, files)
+        return Run(files.name, partial(self.load, files), age.years, files.output_space, sources, protocol)
 
     def runs(self) -> list[Run]:
         """List the runs to analyse: each alone, or those of one visit joined."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bids_epiloc.analysis.norms.choosing import refuse_other_recipe
 from bids_epiloc.derivatives.description import describe
 from bids_epiloc.derivatives.labels import check_labels
 from bids_epiloc.errors import DataError
@@ -19,7 +20,7 @@ from bids_epiloc.methods.registry import methods
 from bids_epiloc.workflow.executor import Resources, execute
 from bids_epiloc.workflow.job import Job, Outcome
 from bids_epiloc.workflow.progress import progress
-from bids_epiloc.workflow.reuse import refuse_other_settings
+from bids_epiloc.workflow.reuse import refuse_losing_norms, refuse_other_settings
 from bids_epiloc.workflow.reviewing import rows_for
 
 log = logging.getLogger(__name__)
@@ -90,8 +91,13 @@ def report_outcomes(outcomes: Iterable[Outcome]) -> int:
 
 def run_participants(dataset: Dataset, filters: Filters, job: Job, resources: Resources) -> int:
     sessions = find_sessions(dataset, filters, job.settings.pool_sessions)
+    chosen = [(session.participant, session.label) for session in sessions]
     if not job.overwrite:
-        refuse_other_settings(job.output, job.settings, [(session.participant, session.label) for session in sessions])
+        refuse_other_settings(job.output, job.settings, chosen)
+    if job.norms:
+        refuse_other_recipe(job.norms, job.methods, job.settings)
+    elif not job.overwrite:
+        refuse_losing_norms(job.output, [method.name for method in job.methods], chosen)
     if job.labels is not None:
         _refuse_stray_labels(job.labels, job, sessions)
     outcomes = execute(sessions, job, resources)

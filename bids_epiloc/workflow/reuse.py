@@ -4,7 +4,7 @@ Each set of files has a record with a fingerprint of everything that it was made
 
     a run's check, preprocessing and ICA    its input files' contents, the settings, and the code's version
     a method's features                     those, the ICA's id, and the method's list of features
-    a verdict                               those of all its runs, their ages, the models, the review, and the notes
+    a verdict                               those of all its runs, their ages, and the models, norms, review and notes
     a verdict's contacts                    that verdict's, and the electrodes' files
 """
 
@@ -22,12 +22,15 @@ from bids_epiloc.analysis.store import Measures, Store
 from bids_epiloc.analysis.verdict import Verdict
 from bids_epiloc.derivatives import decompositions
 from bids_epiloc.derivatives.decompositions import DecompositionRecord
+from bids_epiloc.derivatives.local_maps import LocalRecord, read_maps, stage_maps
 from bids_epiloc.derivatives.metrics import MetricsRecord, features_in
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of, verdict_paths
 from bids_epiloc.derivatives.records import Kind, read_record
 from bids_epiloc.derivatives.staging import Stage
 from bids_epiloc.derivatives.verdicts import read_verdict
 from bids_epiloc.errors import EpilocError, UsageError
+from bids_epiloc.features import local_activity
+from bids_epiloc.features.local_activity import LocalMaps
 from bids_epiloc.ica.components import WHOLE_BRAIN, Components, Decomposition
 from bids_epiloc.inputs.dataset import RunFiles, Session
 from bids_epiloc.inputs.electrodes import ElectrodeFiles, read_electrodes
@@ -87,8 +90,7 @@ def electrodes_digest(tables: Sequence[ElectrodeFiles]) -> str:
 def _features_of(method: Method) -> list[object]:
     """List what a method's features depend on, beside the run."""
     models = [model.identity for model in method.models.values()] if method.measures_with_model else []
-    revisions = [method.revision, *(search.revision for search in method.searches)]
-    return [{kind: dict(columns) for kind, columns in method.measured_columns.items()}, revisions, models]
+    return [{kind: dict(columns) for kind, columns in method.measured_columns.items()}, method.revisions, models]
 
 
 def code_fingerprint() -> str:
@@ -112,8 +114,9 @@ class StoredResults(Store):
     def verdict_fingerprint(self, runs: Sequence[Run], method: Method, context: Context) -> str:
         labels = msgspec.to_builtins([label for label in context.labels if label.method == method.name])
         models = {kind: model.identity for kind, model in method.models.items()}
-        inputs = [(run.name, self.inputs[run.name], run.age_years) for run in runs]
-        return self.fingerprint(inputs, _features_of(method), models, labels, context.notes)
+        inputs = [(run.name, self.inputs[run.name], run.age_years, str(run.protocol)) for run in runs]
+        norms = [local_activity.REVISION, context.norms and context.norms.id]
+        return self.fingerprint(inputs, _features_of(method), models, labels, context.notes, norms)
 
     def recall(self, name: Path, kind: type[Kind], fingerprint: str) -> Kind | None:
         """Read a set's record, if it was made from the same things and none of its files is missing."""
@@ -149,11 +152,24 @@ class StoredResults(Store):
         table = read_written_table(self.stage.find(name)).set_index("component")
         return Measures(features_in(table, method.measured_columns), own) if len(own) == len(method.searches) else None
 
+    def recall_local(self, run: Run) -> LocalMaps | None:
+        fingerprint = self.fingerprint(self.inputs[run.name], local_activity.REVISION)
+        stored = self.recall(name_of("local", run.name), LocalRecord, fingerprint)
+        return read_maps(self.stage.find, run.name, run.space) if stored else None
+
+    def keep_local(self, run: Run, maps: LocalMaps) -> None:
+        record = LocalRecord(FORMAT_VERSION, local_activity.REVISION, local_activity.MEASURES, run.sources)
+        fingerprint = self.fingerprint(self.inputs[run.name], local_activity.REVISION)
+        self.stage.seal(
+            name_of("local", run.name), record, fingerprint, stage_maps(self.stage, run.name, run.space, maps)
+        )
+
     def keep_check(self, run: Run, check: RunCheck, scan: Scan) -> None:
         files = stage_quality(self.stage, run, scan)
         record = {"Sources": run.sources} | msgspec.to_builtins(check)
         self.stage.seal(sidecar_of(files[0]), record, self.fingerprint(self.inputs[run.name]), files)
         self.stage.drop(name_of("decomposition", run.name, desc=WHOLE_BRAIN))  # a run that is used gets a new one
+        self.stage.drop(name_of("local", run.name))
 
     def keep_components(self, run: Run, check: RunCheck, components: Components) -> None:
         record = DecompositionRecord(
@@ -196,6 +212,14 @@ def refuse_other_settings(output: Path, settings: Settings, sessions: Iterable[t
                 changed = [(key, value) for key, value in asdict(old.settings).items() if value != now[key]]
                 was = ", ".join(f"{key} {value} (now {now[key]})" for key, value in changed)
                 raise UsageError(f"{path} was made with {was}. Use another OUTPUT_DIR, or --overwrite to replace it.")
+
+
+def refuse_losing_norms(output: Path, names: Sequence[str], sessions: Iterable[tuple[str, str | None]]) -> None:
+    """Refuse to replace a verdict of some methods that was held to norms with one that is not, as by an oversight."""
+    for participant, session in sessions:
+        for path, old in _stored_verdicts(output, participant):
+            if old and old.norms and old.session == session and old.method in names:
+                raise UsageError(f"{path} was made with --norms. Give them again, or --overwrite to do without.")
 
 
 def _is_outdated(old: Verdict, new: Verdict) -> bool:

@@ -13,8 +13,9 @@ from bids_epiloc.analysis.verdict import Verdict
 from bids_epiloc.derivatives.outputs import name_of
 from bids_epiloc.derivatives.retired import retire_replaced
 from bids_epiloc.derivatives.staging import Stage, is_write_failure, staging
+from bids_epiloc.derivatives.traces import stored_traces
 from bids_epiloc.derivatives.verdicts import read_verdict
-from bids_epiloc.errors import EpilocError, UnreadableRunError, WriteError, as_user_error
+from bids_epiloc.errors import EpilocError, NormsError, UnreadableRunError, WriteError, as_user_error
 from bids_epiloc.export.melodic import export_melodic
 from bids_epiloc.inputs.dataset import Session
 from bids_epiloc.inputs.electrodes import ElectrodeFiles, find_electrodes
@@ -59,6 +60,9 @@ def _analyse(task: Task, context: Context, job: Job, stage: Stage) -> list[str]:
     """Stage the verdicts that are not up to date, and give the warnings."""
     store = StoredResults(stage, job.settings, job.overwrite)
     runs, anatomy_of = task.find_runs(store)
+    if job.norms:
+        others = stored_traces(job.output, task.participant, but=[run.name for run in runs])
+        context = replace(context, norms=job.norms, other_traces=others)
     prints = {method: store.verdict_fingerprint(runs, method, context) for method in job.methods}
     methods = [
         method
@@ -143,7 +147,7 @@ def run_task(task: Task, job: Job) -> Outcome:
             try:
                 warnings = _analyse_readable(task, context, job, stage)
             except Exception as error:
-                if isinstance(error, WriteError) or is_write_failure(error, job.output):
+                if isinstance(error, WriteError | NormsError) or is_write_failure(error, job.output):
                     raise
                 log.debug("The error arose here:", exc_info=error)
                 failure = as_user_error(error)

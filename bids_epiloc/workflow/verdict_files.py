@@ -14,10 +14,11 @@ from bids_epiloc.analysis.metrics import column_meanings, metrics_table
 from bids_epiloc.analysis.pipeline import Analysis
 from bids_epiloc.analysis.verdict import RunRecord
 from bids_epiloc.derivatives.decompositions import decomposition_names
+from bids_epiloc.derivatives.local_maps import map_names, stage_z_maps
 from bids_epiloc.derivatives.metrics import MetricsRecord
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
 from bids_epiloc.ica.components import WHOLE_BRAIN
-from bids_epiloc.inputs.names import session_stem
+from bids_epiloc.inputs.names import entities_of, session_stem
 from bids_epiloc.inputs.tables import write_table
 from bids_epiloc.settings import FORMAT_VERSION
 from bids_epiloc.workflow.masks import stage_chosen, stage_lead_masks, stage_masks
@@ -54,8 +55,20 @@ def _shared_files(run: RunRecord) -> list[Path]:
     return quality + (decomposition_names(run.name, run.space, WHOLE_BRAIN) if run.decomposition else [])
 
 
+def _stage_local(store: StoredResults, analysis: Analysis) -> tuple[list[Path], list[Path]]:
+    """Write any z-maps of local activity. Give their names, and those of the runs' maps behind them."""
+    verdict, local = analysis.verdict, analysis.local
+    runs = [run for run in verdict.runs if local and run.name in local.runs]
+    maps = [name for run in runs for name in map_names(run.name, run.space)]
+    if local is None or (volumes := local.z_volumes) is None:
+        return [], maps
+    stem, task = session_stem(verdict.participant, verdict.session), entities_of(runs[0].name)["task"]
+    return stage_z_maps(store.stage, stem, volumes, task=task, space=runs[0].space, desc=verdict.method), maps
+
+
 def stage_analysis(store: StoredResults, analysis: Analysis, fingerprint: str, anatomy_of: AnatomyOf) -> None:
-    stage, verdict, files = store.stage, replace(analysis.verdict, date=_today()), []
+    stage, verdict = store.stage, replace(analysis.verdict, date=_today())
+    files, needs = _stage_local(store, analysis)
     for run in verdict.analysed_runs:
         files += _stage_metrics(store, analysis, run)
         files += stage_chosen(stage, analysis, run) if verdict.review else []
@@ -71,4 +84,5 @@ def stage_analysis(store: StoredResults, analysis: Analysis, fingerprint: str, a
             verdict = measured_in_t1w(stage, verdict, anatomy, in_t1w)
             files += stage_places(stage, verdict, anatomy, in_t1w)
     name = name_of("verdict", session_stem(verdict.participant, verdict.session), desc=verdict.method)
-    stage.seal(name, verdict, fingerprint, files, [file for run in verdict.runs for file in _shared_files(run)])
+    needs += [file for run in verdict.runs for file in _shared_files(run)]
+    stage.seal(name, verdict, fingerprint, files, needs)
