@@ -6,7 +6,7 @@ from support import add_run, app, dataset, read_tsv, tool, verdict, write
 from bids_epiloc.inputs.ages import find_age
 from bids_epiloc.inputs.dataset import Dataset
 from bids_epiloc.inputs.discovery import find_sessions
-from bids_epiloc.inputs.events import read_discharges
+from bids_epiloc.inputs.events import find_discharges
 from bids_epiloc.inputs.reference import find_reference
 from bids_epiloc.inputs.selection import Filters
 
@@ -158,4 +158,4 @@ def test_lesion_masks_and_events_come_from_the_raw_dataset(tmp_path):
     for data, found in ((Dataset.open(root), False), (Dataset.open(root, raw), True)):
         (session,) = find_sessions(data, Filters())
         assert (str(mask) in repr(session.anatomy)) == found
-        assert (read_discharges(data.roots, "sub-01_task-rest", ()) is not None) == found
+        assert (find_discharges(data.roots, "sub-01_task-rest", ()) is not None) == found

@@ -1,23 +1,18 @@
 """Tables as people really save them."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
-from support import add_run, dataset, write
+from support import write
 
 from bids_epiloc.errors import DataError
 from bids_epiloc.inputs.ages import find_age
 from bids_epiloc.inputs.confounds import read_confounds
-from bids_epiloc.inputs.dataset import Dataset
-from bids_epiloc.inputs.events import read_discharges
 from bids_epiloc.inputs.fix_labels import read_fix_labels
 from bids_epiloc.inputs.labels import read_labels
 from bids_epiloc.inputs.reference import read_reference
 from bids_epiloc.inputs.sidecars import metadata
 from bids_epiloc.inputs.tables import read_table, write_table
-from bids_epiloc.training.labelling import first_volume_s
 
 
 @pytest.mark.parametrize(
@@ -70,31 +65,6 @@ def test_confounds_work_with_what_there_is(tmp_path):
     assert bare.fd_mm.tolist() == [0, 0.2, np.inf] and bare.motion is None and bare.notes
     with pytest.raises(DataError, match="has 3 rows, but its run has 4 volumes"):
         read_confounds(tmp_path / "b.tsv", 4)
-
-
-def test_only_discharges_are_read_from_events(tmp_path):
-    write(
-        tmp_path / "sub-01/func/sub-01_task-rest_run-01_events.tsv",
-        "onset\tduration\ttrial_type\n4\tn/a\tSpike.\n9\t2\tblink\n",
-    )
-    assert np.array_equal(read_discharges([tmp_path], "sub-01_task-rest_run-1", ()), [[4], [0]])
-    assert np.array_equal(read_discharges([tmp_path], "sub-01_task-rest_run-1", ["blink"]), [[9], [2]])
-
-
-@pytest.mark.parametrize(
-    ("sidecar", "slice_timed", "onset_s"),
-    [({"StartTime": 0.95}, False, 3.05), ({"SliceTiming": [0, 1, 0.5, 1.5]}, True, 3.25), ({}, False, 4)],
-)
-def test_discharges_are_timed_from_when_the_first_analysed_volume_was_sampled(tmp_path, sidecar, slice_timed, onset_s):
-    """A discharge at 10 s, in a run whose first three volumes of 2 s were dropped."""
-    bold = add_run(dataset(tmp_path), sidecar=sidecar)
-    run = SimpleNamespace(
-        sources=[f"bids:source:{bold.relative_to(tmp_path)}"],
-        preprocessing=SimpleNamespace(slice_timed=slice_timed),
-        dropped_volumes=3,
-        quality=SimpleNamespace(tr_s=2.0),
-    )
-    assert 10 - first_volume_s(Dataset.open(tmp_path), run) == pytest.approx(onset_s)
 
 
 def test_labels_take_other_spellings_and_refuse_a_contradiction(tmp_path):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from bids_epiloc.analysis import repeats
+from bids_epiloc.analysis.events import Acquisition
 from bids_epiloc.analysis.lesions import with_cavities
 from bids_epiloc.analysis.runs import LoadedRun
 from bids_epiloc.analysis.verdict import Preprocessing
@@ -24,6 +25,7 @@ class RunCheck(Record, frozen=True):
     faults: tuple[str, ...]  # a run with any is not used
     notes: tuple[str, ...]
     trace: bytes  # by which a copy of the run is known
+    joined: tuple[Acquisition, ...] = ()
 
 
 def bridge_spoilt(loaded: LoadedRun, settings: Settings) -> LoadedRun:
@@ -44,7 +46,13 @@ def check_run(prepared: LoadedRun, settings: Settings) -> RunCheck:
     quality, faults = assess(scan, settings)
     trace = repeats.trace_of(scan) if len(scan.data) >= MIN_VOLUMES and scan.mask.any() else b""
     return RunCheck(
-        prepared.dropped, quality, prepared.preprocessing, (*prepared.faults, *faults), prepared.notes, trace
+        prepared.dropped,
+        quality,
+        prepared.preprocessing,
+        (*prepared.faults, *faults),
+        prepared.notes,
+        trace,
+        prepared.joined,
     )
 
 

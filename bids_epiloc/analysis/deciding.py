@@ -12,6 +12,7 @@ from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.conclusion import LOCALIZED, UNASSESSABLE, Candidate, Conclusion, Lateralisation
 from bids_epiloc.methods.findings import Findings, Member
 
+NO_DISCHARGES = "it has no discharges"
 NOT_JUDGED = Lateralisation(None, "The scan was not judged.")
 
 
@@ -38,6 +39,10 @@ def outside_range(method: Method, run: MeasuredRun) -> list[str]:
         if reasons := model.card.covers.excludes(model.kind, age_years, quality.tr_s, quality.minutes):
             return reasons
     return []
+
+
+def lacks_discharges(method: Method, run: MeasuredRun) -> bool:
+    return method.needs_discharges and not run.marks.stretches
 
 
 def range_warning(method: Method, runs: Sequence[MeasuredRun]) -> str:
@@ -75,8 +80,13 @@ def decide(
     usable = [run for run in runs if run.findings]
     if not usable:
         return Decision(_nothing_usable(runs), {}, ())
-    covered = [run for run in usable if not outside_range(method, run)]
-    voters = tuple(run.name for run in covered or usable)
+    able = [run for run in usable if not lacks_discharges(method, run)]
+    if not able:
+        findings = {run.name: method.classify_run(run.findings[method.name]) for run in usable}
+        reason = "No usable run has discharges marked in an events.tsv, and this method needs them."
+        return Decision(Conclusion(UNASSESSABLE, reason, lateralisation=NOT_JUDGED), findings, ())
+    covered = [run for run in able if not outside_range(method, run)]
+    voters = tuple(run.name for run in covered or able)
 
     def classified(by: Method) -> tuple[dict[str, Findings], list[Findings]]:
         found = {run.name: by.classify_run(run.findings[method.name]) for run in usable}

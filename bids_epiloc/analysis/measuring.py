@@ -1,17 +1,22 @@
 """The costly half of an analysis: each run is checked, decomposed and measured."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 
+import numpy as np
+import pandas as pd
+
 from bids_epiloc.analysis.checks import RunCheck, barred_if_copy, check_run, prepare
+from bids_epiloc.analysis.events import Acquisition, Marks, marks_of
 from bids_epiloc.analysis.norms.protocol import Protocol
 from bids_epiloc.analysis.runs import LoadedRun, Run
 from bids_epiloc.analysis.store import Measures, Store
 from bids_epiloc.anatomy.tissues import template_tissues
+from bids_epiloc.errors import DataError
 from bids_epiloc.features.local_activity import LocalMaps, local_maps
-from bids_epiloc.ica.components import WHOLE_BRAIN, Decomposition
-from bids_epiloc.methods.base import Method
+from bids_epiloc.ica.components import WHOLE_BRAIN, Components, Decomposition
+from bids_epiloc.methods.base import Method, PooledSearch
 from bids_epiloc.methods.copies import find_copies
 from bids_epiloc.methods.evidence import Evidence
 from bids_epiloc.methods.findings import Findings, Outline, places_of
@@ -34,27 +39,46 @@ class MeasuredRun:
     protocol: Protocol | None = None
     local: LocalMaps | None = None
     age_in_norms: bool = False  # a site's norms stand in for the models' age range
+    marks: Marks = field(default_factory=Marks)
+
+
+@dataclass(frozen=True, eq=False)
+class _Waiting:
+    """What a pooled search took from one run."""
+
+    run: Run
+    prepared: object
+    lesion: np.ndarray | None
+
+
+_Pools = dict[tuple[Method, PooledSearch], list[_Waiting]]
+
+
+def _with_lesion_share(table: pd.DataFrame, components: Components, lesion: np.ndarray | None) -> pd.DataFrame:
+    if lesion is None:
+        return table
+    return table.assign(in_lesion=[lesion.flat[place.main.voxels].mean() for place in places_of(components).values()])
 
 
 def _search(method: Method, evidence: Evidence, with_whole_brain: bool) -> Measures:
-    found = [search.find(evidence) for search in method.searches]
+    found = [search.find(evidence) for search in method.searches if not isinstance(search, PooledSearch)]
     tables = {components.kind: table for components, table in found}
     if with_whole_brain:
         tables[WHOLE_BRAIN] = method.measure(evidence)
     own = [components for components, _ in found]
-    if (lesion := evidence.scan.lesion) is not None:
-        for components in [*own, *([evidence.ica] if with_whole_brain else [])]:
-            shares = [lesion.flat[place.main.voxels].mean() for place in places_of(components).values()]
-            tables[components.kind] = tables[components.kind].assign(in_lesion=shares)
+    for components in [*own, *([evidence.ica] if with_whole_brain else [])]:
+        tables[components.kind] = _with_lesion_share(tables[components.kind], components, evidence.scan.lesion)
     return Measures(tables, own)
 
 
-def _findings(run: str, measures: Measures, whole: Outline | None) -> Findings:
-    tables = {kind: table.round(DECIMALS) for kind, table in measures.tables.items()}
-    outlines = {components.kind: Outline.of(components) for components in measures.own}
+def _with_measures(found: Findings, measures: Measures) -> Findings:
+    """Add what a method measured to a run's findings, and find the whole-brain copies of its sources."""
+    tables = {kind: table.round(DECIMALS) for kind, table in measures.tables.items()} | dict(found.tables)
+    outlines = {**found.outlines, **{components.kind: Outline.of(components) for components in measures.own}}
+    whole = outlines.pop(WHOLE_BRAIN, None)
     if whole and outlines:
         tables[WHOLE_BRAIN] = tables[WHOLE_BRAIN].assign(copy_of=find_copies(whole, list(outlines.values())))
-    return Findings(run, tables, outlines | ({WHOLE_BRAIN: whole} if whole else {}))
+    return Findings(found.run, tables, outlines | ({WHOLE_BRAIN: whole} if whole else {}))
 
 
 def _ica_notes(ica: Decomposition, settings: Settings) -> tuple[str, ...]:
@@ -73,8 +97,19 @@ def _local(run: Run, prepared: Callable[[], LoadedRun], store: Store) -> LocalMa
     return maps
 
 
+def _marks(run: Run, check: RunCheck, settings: Settings) -> Marks:
+    acquisitions = check.joined or [Acquisition(run.name, check.dropped_volumes, check.quality.volumes)]
+    return marks_of(run.events, acquisitions, check.quality.tr_s, settings.max_volumes is not None)
+
+
 def _measure_run(
-    run: Run, earlier: Mapping[str, RunCheck], methods: Sequence[Method], settings: Settings, store: Store, brief: bool
+    run: Run,
+    earlier: Mapping[str, RunCheck],
+    methods: Sequence[Method],
+    settings: Settings,
+    store: Store,
+    brief: bool,
+    pools: _Pools,
 ) -> MeasuredRun:
     """Take one run through each step that the store cannot recall. The scan is loaded only if there is one."""
 
@@ -85,9 +120,10 @@ def _measure_run(
     if (check := store.recall_check(run)) is None:
         check = check_run(prepared(), settings)
         store.keep_check(run, check, prepared().scan)
-    check = barred_if_copy(check, earlier)
+    check, marks = barred_if_copy(check, earlier), _marks(run, check, settings)
+    bare = MeasuredRun(run.name, run.age_years, run.space, run.sources, check, {}, marks=marks)
     if check.faults:
-        return MeasuredRun(run.name, run.age_years, run.space, run.sources, check, {})
+        return bare
 
     ica = store.recall_ica(run)
 
@@ -107,18 +143,40 @@ def _measure_run(
             measures = _search(method, evidence(), with_whole_brain=ica is not None)
             for components in measures.own:
                 store.keep_components(run, check, components)
-        findings[method.name] = _findings(run.name, measures, whole)
+        findings[method.name] = _with_measures(Findings(run.name, {}, {WHOLE_BRAIN: whole} if whole else {}), measures)
+    for (method, search), waiting in pools.items():
+        if marks.stretches or not method.needs_discharges:
+            kept = search.prepare(evidence(), marks.stretches if method.needs_discharges else ())
+            waiting.append(_Waiting(run, kept, evidence().scan.lesion))
     notes = _ica_notes(ica, settings) if ica else ()
     local = None if brief else _local(run, prepared, store)
-    return MeasuredRun(run.name, run.age_years, run.space, run.sources, check, findings, notes, run.protocol, local)
+    return replace(bare, findings=findings, ica_notes=notes, protocol=run.protocol, local=local)
+
+
+def _pool(measured: dict[str, MeasuredRun], pools: _Pools, settings: Settings, store: Store) -> None:
+    """Finish the searches that take all runs together, and add what they find to each run."""
+    for (method, search), waiting in pools.items():
+        found = search.pool([own.prepared for own in waiting], settings) if waiting else []
+        for own, (components, table) in zip(waiting, found, strict=False):
+            run = measured[own.run.name]
+            store.keep_components(own.run, run.check, components)
+            measures = Measures({search.kind: _with_lesion_share(table, components, own.lesion)}, [components])
+            findings = _with_measures(run.findings[method.name], measures)
+            measured[run.name] = replace(run, findings={**run.findings, method.name: findings})
 
 
 def measure_runs(
     runs: Sequence[Run], methods: Sequence[Method], settings: Settings, store: Store | None = None, brief: bool = False
 ) -> list[MeasuredRun]:
     """Measure one person's runs for some methods. With `brief`, skip what no verdict depends on, as training does."""
-    measured: list[MeasuredRun] = []
+    faults = [events.fault for run in runs for events in run.events.values() if events.fault]
+    if faults and any(method.needs_discharges for method in methods):
+        raise DataError(" ".join(faults))
+    pools: _Pools = {(m, search): [] for m in methods for search in m.searches if isinstance(search, PooledSearch)}
+    measured: dict[str, MeasuredRun] = {}
+    store = store or Store()
     for run in runs:
-        earlier = {other.name: other.check for other in measured}
-        measured.append(_measure_run(run, earlier, methods, settings, store or Store(), brief))
-    return measured
+        earlier = {name: other.check for name, other in measured.items()}
+        measured[run.name] = _measure_run(run, earlier, methods, settings, store, brief, pools)
+    _pool(measured, pools, settings, store)
+    return list(measured.values())

@@ -7,7 +7,8 @@ from msgspec.structs import asdict, replace
 
 from bids_epiloc import RESEARCH_NOTICE, __version__
 from bids_epiloc.analysis.blind_spots import blind_spots
-from bids_epiloc.analysis.deciding import NOT_JUDGED, Decision, outside_range
+from bids_epiloc.analysis.deciding import NO_DISCHARGES, NOT_JUDGED, Decision, outside_range
+from bids_epiloc.analysis.events import Marks
 from bids_epiloc.analysis.measuring import MeasuredRun
 from bids_epiloc.analysis.norms.standing import notes_on
 from bids_epiloc.analysis.verdict import (
@@ -24,6 +25,7 @@ from bids_epiloc.analysis.verdict import (
     Verdict,
 )
 from bids_epiloc.anatomy.clusters import Cluster
+from bids_epiloc.features.discharges import agreement
 from bids_epiloc.ica.components import WHOLE_BRAIN
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.conclusion import FAILED, LOCALIZED, Candidate, Follower, shown_score
@@ -97,6 +99,22 @@ def answer_of(decision: Decision, method: Method) -> Answer:
     )
 
 
+def _with_agreement(
+    candidate: CandidateRecord, decision: Decision, method: Method, runs: Sequence[MeasuredRun]
+) -> CandidateRecord:
+    """Hold a candidate's time course against the discharges, once the verdict has been reached."""
+    best = candidate.components[0]
+    run = next(run for run in runs if run.name == best.run)
+    found = agreement(decision.findings[run.name].course(best.component), run.marks.stretches, run.check.quality.tr_s)
+    return replace(candidate, agreement=replace(found, p=None) if found and method.needs_discharges else found)
+
+
+def _event_notes(marks: Marks, method: Method) -> list[str]:
+    """Say what was passed over in a run's events. To a blind method, a task's own events are no news."""
+    notes = marks.notes if marks.stretches or method.needs_discharges else ()
+    return [*notes, *(f"No discharges are drawn: {fault}" for fault in marks.faults)]
+
+
 def _run_record(run: MeasuredRun, decision: Decision, method: Method) -> RunRecord:
     outlines = run.findings[method.name].outlines if run.findings else {}
     identities = {kind: outline.identity for kind, outline in outlines.items()}
@@ -104,7 +122,7 @@ def _run_record(run: MeasuredRun, decision: Decision, method: Method) -> RunReco
     return RunRecord(
         name=run.name,
         used=used,
-        reason=None if used else "; ".join(run.check.faults or outside_range(method, run)),
+        reason=None if used else "; ".join(run.check.faults or outside_range(method, run) or [NO_DISCHARGES]),
         selected=tuple(decision.conclusion.selected_in(run.name)),
         space=run.space,
         decomposition=identities.pop(WHOLE_BRAIN, None),
@@ -115,8 +133,10 @@ def _run_record(run: MeasuredRun, decision: Decision, method: Method) -> RunReco
         quality=run.check.quality,
         preprocessing=run.check.preprocessing,
         protocol=run.protocol,
-        notes=(*run.check.notes, *run.ica_notes),
+        notes=(*run.check.notes, *run.ica_notes, *_event_notes(run.marks, method)),
         sources=run.sources,
+        discharges=run.marks.stretches,
+        events_digest=run.marks.digest,
     )
 
 
@@ -170,8 +190,10 @@ def verdict_of(
 ) -> Verdict:
     candidates = decision.conclusion.candidates
     norms_notes = notes_on(decision.standing, decision.peers) if decision.standing and decision.peers else []
+    answer = answer_of(decision, method)
     return replace(
-        _bare_verdict(answer_of(decision, method), method, settings, participant, session),
+        _bare_verdict(answer, method, settings, participant, session),
+        candidates=tuple(_with_agreement(own, decision, method, runs) for own in answer.candidates),
         notes=(*_notes(method, [run for run in runs if run.name in decision.voters], applied), *norms_notes),
         runs=tuple(_run_record(run, decision, method) for run in runs),
         review=applied,

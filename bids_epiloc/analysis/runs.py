@@ -1,10 +1,11 @@
 """The runs that an analysis is given."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from bids_epiloc.analysis.events import Acquisition, Events
 from bids_epiloc.analysis.norms.protocol import Protocol
 from bids_epiloc.analysis.verdict import Preprocessing
 from bids_epiloc.anatomy.tissues import Tissues
@@ -26,6 +27,7 @@ class LoadedRun:
     tissues: Tissues | None = None  # the participant's own
     ica: Decomposition | None = None  # a MELODIC folder brings its components
     given_noise: np.ndarray | None = None  # and perhaps FIX's labels of them
+    joined: tuple[Acquisition, ...] = ()  # the runs that it was made of, if it was joined
 
     def noting(self, *notes: str) -> "LoadedRun":
         return replace(self, notes=(*self.notes, *notes))
@@ -41,6 +43,7 @@ class Run:
     space: str = "MNI"
     sources: tuple[str, ...] = ()  # the BIDS URIs of its images
     protocol: Protocol | None = None
+    events: Mapping[str, Events] = field(default_factory=dict)  # by its name, or by those of the runs that it joins
 
     @classmethod
     def of(cls, name: str, scan: Scan, age_years: float | None = None) -> "Run":

@@ -9,6 +9,7 @@ from msgspec import field
 
 from bids_epiloc.analysis.norms.protocol import Protocol
 from bids_epiloc.analysis.norms.records import LocalActivity, LocalValues, Standing, Unadjusted
+from bids_epiloc.features.discharges import Agreement, Discharges
 from bids_epiloc.ica.components import WHOLE_BRAIN
 from bids_epiloc.methods.card import Card
 from bids_epiloc.methods.conclusion import Alternative, Grade, Lateralisation, Pattern, Strength, VerdictName
@@ -102,6 +103,7 @@ class CandidateRecord(Location, frozen=True, kw_only=True):
     spread: tuple[SpreadRecord, ...] | None = None
     mask: str | None = None  # the file's name, for a place on the report's first page that is not the focus
     local_activity: LocalValues | None = None  # at its peak, as ratios to the brain's mean
+    agreement: Agreement | None = None  # of its first component with that run's discharges
 
 
 class Preprocessing(Record, frozen=True):
@@ -133,6 +135,8 @@ class RunRecord(Record, frozen=True, kw_only=True):
     protocol: Protocol | None = None
     notes: tuple[str, ...]
     sources: tuple[str, ...]
+    discharges: tuple[Discharges, ...] = ()
+    events_digest: str | None = None
 
 
 class ModelRecord(Record, frozen=True):

@@ -23,6 +23,7 @@ from bids_epiloc.api.given import (
     FileName,
     ImageOrFile,
     TableOrFile,
+    events_of,
     image_source,
     one_for_each,
     refuse_unregistered,
@@ -75,6 +76,8 @@ def analyse(
     *,
     lesion: ImageOrFile | None = None,
     resection: ImageOrFile | None = None,
+    events: TableOrFile | Sequence[TableOrFile | None] | None = None,
+    trial_types: str | Sequence[str] = (),
     models: FileName | Sequence[FileName] = (),
     norms: FileName | None = None,
     settings: Settings | None = None,
@@ -89,6 +92,8 @@ def analyse(
     age_years    if None, the person is taken to be an adult, and the result says so
     lesion       a mask of abnormal tissue, in the same space; it is searched
     resection    a mask of a resection or other cavity; no focus is named in it or opposite it
+    events       for each run, its events.tsv as a path or a DataFrame, with onsets from the image's first volume
+    trial_types  the events that are discharges; by default, those with discharge, ied, spike or sharp in their name
     models       files of your own models, in place of the shipped ones
     norms        a file from `epiloc norms`: your site's controls, to compare the person with
     participant  a label for the result
@@ -96,8 +101,9 @@ def analyse(
     images = list(runs) if isinstance(runs, list | tuple) else [runs]
     if not images:
         raise UsageError("`runs` is empty. Give one image or path, or a list of them.")
-    if len(images) > 1 and not isinstance(confounds, list | tuple | None):
-        raise UsageError(f"There are {len(images)} runs, so `confounds` must be a list with a table for each.")
+    for name, given_tables in (("confounds", confounds), ("events", events)):
+        if len(images) > 1 and not isinstance(given_tables, list | tuple | None):
+            raise UsageError(f"There are {len(images)} runs, so `{name}` must be a list with a table for each.")
     trs, masks = one_for_each(tr_s, len(images), "tr_s"), one_for_each(mask, len(images), "mask")
     tables = one_for_each(confounds, len(images), "confounds")
     _check_numbers(trs, age_years)
@@ -121,6 +127,8 @@ def analyse(
     given = [
         Run(f"run-{index + 1}", partial(load, index), age, protocol=Protocol(float(tr))) for index, tr in enumerate(trs)
     ]
+    marked = zip(given, one_for_each(events, len(images), "events"), strict=True)
+    given = [replace(run, events=events_of(table, run.name, trial_types)) for run, table in marked]
     given = [joined("run-all", given, settings)] if settings.concatenate_runs else given
     store = _InMemory()
     with threadpool_limits(1):  # as in the app: more threads round differently, and ICA magnifies that

@@ -9,12 +9,15 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
+from bids_epiloc.analysis.events import Events
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.anatomy.warp import Volume, Warp, grid_points
 from bids_epiloc.errors import DataError, UsageError
+from bids_epiloc.inputs.events import discharges_in, read_events
 from bids_epiloc.inputs.images import ImageSource, InMemory, open_series
 from bids_epiloc.inputs.names import entities_of, is_adult_mni
+from bids_epiloc.inputs.tables import column_name
 from bids_epiloc.preprocess.fit import fit_of
 from bids_epiloc.preprocess.head import prepare
 from bids_epiloc.preprocess.scan import Scan
@@ -64,3 +67,16 @@ def refuse_unregistered(scan: Scan, source: ImageSource) -> None:
 
 def table_source(table: TableOrFile | None) -> Path | pd.DataFrame | None:
     return Path(table) if isinstance(table, str | PathLike) else table
+
+
+def events_of(table: TableOrFile | None, run: str, trial_types: str | Sequence[str]) -> dict[str, Events]:
+    """Read one run's discharges, if it has a table of events."""
+    types = [trial_types] if isinstance(trial_types, str) else trial_types
+    if isinstance(table, str | PathLike):
+        return {run: read_events(Path(table), types)}
+    if table is None:
+        return {}
+    text = table.rename(columns=lambda name: column_name(str(name))) if isinstance(table, pd.DataFrame) else None
+    if text is None or "onset" not in text:
+        raise UsageError(f"The events of {run} must be a path, or a DataFrame with a column 'onset'.")
+    return {run: discharges_in(text.map(str).mask(text.isna(), ""), f"the events of {run}", types)}

@@ -48,8 +48,9 @@ def build_parser() -> argparse.ArgumentParser:
         group,
         "--method",
         metavar="NAME",
-        help="epiloc (the default), hunyadi, epik or cnn; at group level, default: all",
+        help="epiloc (the default), hunyadi, epik, cnn or eeg; at group level, default: all",
     )
+    arguments.add_trial_types(group)
     add_many(group, "--model", type=Path, metavar="FILE", help="your own models, in place of the shipped ones")
     group.add_argument("--norms", type=Path, metavar="FILE", help="your site's controls, from 'epiloc norms'")
     add_many(
@@ -117,7 +118,14 @@ def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
     reviewed = [] if labels is None else sorted(set(labels["method"]) - {""}, key=registry.report_order)
     methods = load_methods(args.method or reviewed or [registry.DEFAULT], args.model)
     job = Job(
-        args.output_dir.absolute(), settings, methods, labels, args.overwrite, args.export_melodic, args.drop_reviews
+        args.output_dir.absolute(),
+        settings,
+        methods,
+        labels,
+        args.overwrite,
+        args.export_melodic,
+        args.drop_reviews,
+        trial_types=tuple(args.trial_type),
     )
     job = replace(job, norms=read_norms(args.norms)) if args.norms else job
     resources = Resources(args.nprocs, args.omp_nthreads, args.mem_mb, args.scheduler)

@@ -63,6 +63,11 @@ def add_reference_columns(group: Any) -> None:
     add_many(group, "--reference-columns", metavar="OURS=YOURS", help="other column names, as in side=TLEside")
 
 
+def add_trial_types(group: Any) -> None:
+    text = "the events that are discharges; default: those with discharge, ied, spike or sharp in their name"
+    add_many(group, "--trial-type", metavar="NAME", help=text)
+
+
 def add_verbosity(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-v", "--verbose", action="count", default=0, help="say more, and show tracebacks")
 

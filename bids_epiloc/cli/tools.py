@@ -76,7 +76,7 @@ def _label_options(parser: argparse.ArgumentParser) -> None:
         "--fix", nargs=2, action="append", metavar=("RUN", "FILE"), help="from FIX or FSLeyes; repeatable"
     )
     source.add_argument("--table", nargs="+", type=Path, metavar="FILE", help="from columns run, component and label")
-    add_many(parser, "--trial-type", metavar="NAME", help="events that are discharges; default: discharge, ied, spike")
+    arguments.add_trial_types(parser)
     arguments.add_raw_dir(parser)
     arguments.add_reference_columns(parser)
     _add_output_file(parser, "label table")

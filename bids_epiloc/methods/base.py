@@ -5,10 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Generic, TypeVar
 
 import pandas as pd
 
+from bids_epiloc.features.discharges import Discharges
 from bids_epiloc.ica.components import WHOLE_BRAIN, Components
 from bids_epiloc.methods import copies
 from bids_epiloc.methods.conclusion import Conclusion
@@ -16,6 +17,7 @@ from bids_epiloc.methods.concordance import read_selections
 from bids_epiloc.methods.evidence import Evidence
 from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Findings
 from bids_epiloc.methods.model import Model, ModelKind
+from bids_epiloc.settings import Settings
 
 Columns = Mapping[str, str]  # each column's name, and what it means
 CAVITY = {"cavity": "Share of the main cluster in or opposite a resection or other cavity; 1 if its peak is in one"}
@@ -39,6 +41,24 @@ class Search(ABC):
         """Add `score`, `class` and `reason` to the features."""
 
 
+Prepared = TypeVar("Prepared")
+
+
+class PooledSearch(Search, Generic[Prepared]):
+    """A search of all of a person's runs together. Its results are found anew with each verdict."""
+
+    @abstractmethod
+    def prepare(self, evidence: Evidence, discharges: Sequence[Discharges]) -> Prepared:
+        """Take from a run what must stay in memory. Only a method that `needs_discharges` is given any."""
+
+    @abstractmethod
+    def pool(self, runs: Sequence[Prepared], settings: Settings) -> Sequence[tuple[Components, pd.DataFrame]]:
+        """Give each run's components and features, as `find` does; or none for any run."""
+
+    def find(self, evidence: Evidence) -> tuple[Components, pd.DataFrame]:
+        return self.pool([self.prepare(evidence, ())], evidence.settings)[0]
+
+
 class Method(ABC):
     """A way from a person's runs to a conclusion. docs/architecture.md shows how to add one."""
 
@@ -51,6 +71,7 @@ class Method(ABC):
     revision: ClassVar[int] = 1  # raise it when `measure` gives other values, so that stored ones are not reused
     measures_with_model: ClassVar[bool] = False  # true if another model gives other features
     decides_from_whole_brain: ClassVar[bool] = True  # false if its searches alone give the verdict
+    needs_discharges: ClassVar[bool] = False  # if true, only runs with discharges vote; others never see them
     max_candidates: ClassVar[int] = 5
     log_odds: ClassVar[float] = 1.0  # the rise in its score that is worth about one log odds, for a site's norms
     searches: Sequence[Search] = ()

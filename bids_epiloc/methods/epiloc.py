@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from bids_epiloc.features.focality import FEATURES
@@ -12,7 +11,7 @@ from bids_epiloc.methods import copies, noise, weighing
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.conclusion import Conclusion
 from bids_epiloc.methods.evidence import Evidence
-from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Findings
+from bids_epiloc.methods.findings import RSN, SOZ, Findings
 from bids_epiloc.methods.model import SHIPPED, Model, ModelKind, check_classifier
 from bids_epiloc.methods.regional_search import RegionalSearch, classify_sources
 
@@ -46,16 +45,7 @@ class Epiloc(Method):
         return evidence.artefacts
 
     def classify(self, features: pd.DataFrame) -> pd.DataFrame:
-        """Class whole-brain components as noise or normal, for the reader. They have no score of their own."""
-        stage = self.models["noise"]
-        probability = noise.noise_probability(features, stage)
-        noisy, reasons = probability > stage.threshold, noise.noise_reasons(features, probability, stage.threshold)
-        return features.assign(
-            noise_probability=probability,
-            score=np.nan,
-            reason=np.where(noisy, reasons, "Not noise, and not a copy of an epileptic source"),
-            **{"class": np.where(noisy, NOISE, RSN)},
-        )
+        return noise.for_the_reader(features, self.models["noise"])
 
     def conclude(self, runs: Sequence[Findings]) -> Conclusion:
         return weighing.conclude(weighing.searches_in(runs), self.models["epiloc"], self.max_candidates)

@@ -6,13 +6,14 @@ from importlib.metadata import entry_points
 from bids_epiloc.errors import UsageError
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.cnn import Cnn
+from bids_epiloc.methods.eeg import Eeg
 from bids_epiloc.methods.epik import Epik
 from bids_epiloc.methods.epiloc import Epiloc
 from bids_epiloc.methods.hunyadi import Hunyadi
 from bids_epiloc.methods.model import ModelKind
 
 ENTRY_POINTS = "bids_epiloc.methods"
-OURS: tuple[type[Method], ...] = (Epiloc, Hunyadi, Epik, Cnn)
+OURS: tuple[type[Method], ...] = (Epiloc, Hunyadi, Epik, Cnn, Eeg)
 DEFAULT = OURS[0].name
 
 

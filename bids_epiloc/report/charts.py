@@ -1,10 +1,11 @@
 """Line charts, as numbers for the SVG macro in templates/parts.html."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from bids_epiloc.features.discharges import Discharges
 from bids_epiloc.features.temporal import spectrum
 
 WIDTH, HEIGHT = 600, 80
@@ -25,6 +26,7 @@ class Line:
     marks: list[float]
     level: float | None
     range: list[str]
+    bands: list[tuple[float, float]] = field(default_factory=list)  # where each discharge begins, and its width
 
 
 def line(
@@ -53,9 +55,21 @@ def events(series: np.ndarray) -> np.ndarray:
     return np.flatnonzero((signed > EVENT_SD) & (signed >= padded[:-2]) & (signed > padded[2:]))
 
 
-def time_course(series: np.ndarray, tr_s: float) -> Line:
+def _bands(discharges: Sequence[Discharges], tr_s: float, end_s: float) -> list[tuple[float, float]]:
+    """Place each discharge on the chart. A spike is as wide as a line."""
+    bands = []
+    for stretch in discharges:
+        for onset_s, duration_s in zip(stretch.onsets_s, stretch.durations_s, strict=True):
+            span_s = np.array([onset_s, onset_s + duration_s]).clip(0, stretch.volumes * tr_s)
+            start, stop = np.minimum(span_s + stretch.first_volume * tr_s, end_s) * WIDTH / end_s
+            bands.append((round(start, 1), round(max(stop - start, 1.2), 1)))
+    return bands
+
+
+def time_course(series: np.ndarray, tr_s: float, discharges: Sequence[Discharges] = ()) -> Line:
     minutes, reach = np.arange(len(series)) * tr_s / 60, round(max(3.0, float(np.abs(series).max())), 1)
-    return line(minutes, series, (-reach, reach), minutes[events(series)])
+    chart = line(minutes, series, (-reach, reach), minutes[events(series)])
+    return replace(chart, bands=_bands(discharges, tr_s, minutes[-1] * 60))
 
 
 def power(series: np.ndarray, tr_s: float) -> Line:

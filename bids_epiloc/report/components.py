@@ -114,14 +114,14 @@ class RunComponents:
         low = float(min(max(components.thresholds[index, 1], ACTIVE_Z, 0.2 * high), high / 2))
         return pictures.map_slices(backdrop, volume, peak, (low, high), pixel_mm), low, high
 
-    def candidate(self, component: str, peak: Sequence[float], backdrop: Backdrop) -> CandidateView:
+    def candidate(self, component: str, peak: Sequence[float], backdrop: Backdrop, run: RunRecord) -> CandidateView:
         components, index = self.sets[kind_of(component)], index_of(component)
         series, volume = components.mixing[:, index].astype(float), components.volume(index)
         slices, low, high = self._slices(component, backdrop, peak, 0.9)
         stored = (np.where(volume >= min(LOWEST_Z, low), volume, 0) * 250 / high).round().astype(np.uint8)
         return CandidateView(
             pictures=slices.both_ways(82),
-            course=charts.time_course(series, self.tr_s),
+            course=charts.time_course(series, self.tr_s, run.discharges),
             spectrum=charts.power(series, self.tr_s),
             overlay=Overlay(embedded_image(stored, grid.AFFINE), high / 250, low, high, peak, self.name),
         )

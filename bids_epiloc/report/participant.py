@@ -52,7 +52,7 @@ def _component_views(output: Path, verdicts: list[Verdict], backdrop: Backdrop) 
             meanings |= read_column_meanings(output, run, verdict.method)
             for candidate in verdict.candidates[:OPEN_CANDIDATES]:
                 if (best := candidate.components[0]).run == name:
-                    view = components.candidate(best.component, candidate.peak_mni, backdrop)
+                    view = components.candidate(best.component, candidate.peak_mni, backdrop, run)
                     candidates[f"{verdict.method}-{candidate.rank}"] = view
     measured = {name for row in rows for name in row.features}
     return ComponentViews(rows, candidates, {name: text for name, text in meanings.items() if name in measured})

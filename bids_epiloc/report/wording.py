@@ -1,6 +1,7 @@
 """The report's plain words: headlines, and a methods paragraph made from what really ran."""
 
 from bids_epiloc.analysis.verdict import Answer, CandidateRecord, Location, Preprocessing, Verdict
+from bids_epiloc.features.discharges import Agreement
 from bids_epiloc.inputs.names import entities_of
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.card import Figures, FormFigures
@@ -129,6 +130,16 @@ def standing(verdict: Verdict, candidate: CandidateRecord) -> str:
     if candidate in verdict.findings:
         return "One of the foci" if verdict.pattern and not verdict.focus else "Selected, but not the focus"
     return "A lead, not a finding" if candidate.grade == "lead" else "Not a finding"
+
+
+def agreement(found: Agreement) -> str:
+    """Say how a candidate's time course follows the discharges."""
+    words = f"It has r = {found.r:.2f} with a response {found.peak_s:g} s after the type '{found.trial_type}'"
+    if found.p is None:
+        return f"{words}. It was found by these discharges, so that is no further evidence."
+    chance = "p < 0.001" if found.p < 0.001 else f"p = {found.p:.2g}"
+    more = "more" if found.p < 0.05 else "no more"
+    return f"{words}: {more} than chance ({chance}). The method did not see the discharges."
 
 
 def all_notes(verdict: Verdict) -> list[str]:

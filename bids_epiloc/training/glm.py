@@ -1,17 +1,14 @@
-"""The EEG-informed GLM of Hunyadi 2015 (section 2.1), and the labels that follow from it (section 2.4)."""
-
-import warnings
+"""The labels that follow from the EEG-informed GLM (Hunyadi 2015, section 2.4)."""
 
 import numpy as np
-from nilearn.glm import compute_contrast
-from nilearn.glm.first_level import compute_regressor, run_glm
 from scipy import stats
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.clusters import Cluster, find_clusters
-from bids_epiloc.anatomy.template import template
+from bids_epiloc.features.discharges import CANONICAL_PEAK_S, Discharges
+from bids_epiloc.features.glm import Glm
 from bids_epiloc.features.spatial import CLUSTER_Z, z_scored
-from bids_epiloc.features.temporal import autocorrelation, correlations, standardise
+from bids_epiloc.features.temporal import autocorrelation, correlations
 from bids_epiloc.ica.components import Components
 from bids_epiloc.methods.findings import OTHER, SOZ
 from bids_epiloc.preprocess.scan import CleanRun
@@ -21,23 +18,17 @@ MIN_OVERLAP = 0.1
 
 
 def discharge_regressor(run: CleanRun, onsets_s: np.ndarray, durations_s: np.ndarray) -> np.ndarray:
-    """The canonical response to the discharges, filtered as the run was. A spike counts as one second of a burst."""
-    events = np.array([onsets_s, np.maximum(durations_s, 1), np.ones(len(onsets_s))])
-    with warnings.catch_warnings(action="ignore"):  # events long before the run are left out
-        regressor = compute_regressor(events, "spm", np.arange(len(run.data)) * run.tr_s)[0]
-    return (regressor - run.drifts @ (run.drifts.T @ regressor))[:, 0]
+    """Give the canonical response to the discharges, filtered as the run was."""
+    discharges = Discharges(0, len(run.data), tuple(onsets_s), tuple(durations_s), ("",) * len(onsets_s))
+    regressor = discharges.responses(run.tr_s, peaks_s=[CANONICAL_PEAK_S])[:, 0]
+    return regressor - run.drifts @ (run.drifts.T @ regressor)
 
 
 def z_map(run: CleanRun, regressor: np.ndarray) -> np.ndarray:
-    """On the grid. The confounds are motion, and the mean signals of the ventricles and of white matter."""
-    anatomy = template()
-    regions = [((anatomy.csf > 0.7) & (anatomy.depth_mm > 20))[run.mask], (anatomy.white > 0.95)[run.mask]]
-    confounds = [run.data[:, region].mean(axis=1) for region in regions if region.any()]
-    nuisance = np.column_stack([*confounds, *([] if run.scan.motion is None else [run.scan.motion])])
-    axes, sizes, _ = np.linalg.svd(np.column_stack([standardise(nuisance), run.drifts]), full_matrices=False)
-    design = np.column_stack([standardise(regressor), axes[:, sizes > 1e-4]])
-    labels, fits = run_glm(run.data, design, noise_model="ar1", bins=20)
-    return grid.unmask(compute_contrast(labels, fits, np.eye(design.shape[1])[0], "t").z_score(), run.mask)
+    """Fit the GLM, and give its z-values on the grid."""
+    glm = Glm.of(run)
+    t = glm.t_maps(regressor[:, None])[:, 0].astype(float)
+    return grid.unmask(np.sign(t) * stats.norm.isf(stats.t.sf(np.abs(t), glm.freedom).clip(1e-300)), run.mask)
 
 
 def strongest_cluster(z: np.ndarray, mask: np.ndarray) -> Cluster | None:

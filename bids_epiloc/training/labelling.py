@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bids_epiloc.analysis.checks import prepare
+from bids_epiloc.analysis.events import Events
 from bids_epiloc.analysis.verdict import RunRecord, Verdict
 from bids_epiloc.anatomy import grid
 from bids_epiloc.derivatives.decompositions import read_components
@@ -21,7 +22,7 @@ from bids_epiloc.evaluation.outcomes import NEAR_MM, distance_mm
 from bids_epiloc.ica.components import Components, RegionalSources
 from bids_epiloc.inputs.dataset import Dataset, open_input
 from bids_epiloc.inputs.discovery import find_sessions
-from bids_epiloc.inputs.events import read_discharges
+from bids_epiloc.inputs.events import find_discharges
 from bids_epiloc.inputs.fix_labels import read_fix_labels
 from bids_epiloc.inputs.images import open_image
 from bids_epiloc.inputs.labels import COLUMNS, read_labels
@@ -88,6 +89,15 @@ def _controls(dataset: Dataset, verdicts: Sequence[Verdict], renames: list[str])
     return {person for person, group in groups if group == "control" and (person, "patient") not in groups}
 
 
+def _discharges(dataset: Dataset, run: str, trial_types: Sequence[str]) -> Events:
+    events = find_discharges(dataset.roots, run, trial_types) or Events()
+    if events.fault:
+        raise DataError(events.fault)
+    for note in events.notes:
+        log.warning("%s", note)
+    return events
+
+
 def from_events(
     output: Path, root: Path, trial_types: Sequence[str], raw_dir: Path | None = None, renames: Sequence[str] = ()
 ) -> pd.DataFrame:
@@ -104,7 +114,7 @@ def from_events(
     def parts() -> Iterator[pd.DataFrame]:
         for verdict in verdicts:
             for run in verdict.analysed_runs:
-                if (events := read_discharges(dataset.roots, run.name, trial_types)) is None:
+                if not (events := _discharges(dataset, run.name, trial_types)).onsets_s:
                     quiet.append((verdict, run))
                     continue
                 source, settings = ours if run.preprocessing else dataset, verdict.settings
@@ -120,7 +130,9 @@ def from_events(
                 if scan is None or len(scan.data) != len(sets["ica"].mixing):
                     raise DataError(f"{root} does not hold {run.name} as it was analysed. Give that dataset.")
                 cleaned, start_s = clean(scan, settings), first_volume_s(dataset, run)
-                regressor = glm.discharge_regressor(cleaned, events[0] - start_s, events[1])
+                regressor = glm.discharge_regressor(
+                    cleaned, np.array(events.onsets_s) - start_s, np.array(events.durations_s)
+                )
                 cluster = glm.strongest_cluster(glm.z_map(cleaned, regressor), scan.mask) if regressor.any() else None
                 if cluster is None:
                     log.warning("%s has no significant response to its discharges, and gets no labels.", run.name)

@@ -20,6 +20,7 @@ class Job:
     export_melodic: bool = False
     drop_reviews: bool = False
     norms: Norms | None = None
+    trial_types: tuple[str, ...] = ()  # the events that are discharges; by default, those named so
 
 
 @dataclass(frozen=True)

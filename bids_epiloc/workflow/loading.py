@@ -1,6 +1,6 @@
 """A session's runs as scans, whatever space they came in. No image is read until it is asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -13,10 +13,12 @@ from bids_epiloc.derivatives.preprocessed import PreprocessedRecord
 from bids_epiloc.errors import DataError, MissingInputError, UnreadableRunError
 from bids_epiloc.inputs.ages import Age, find_age
 from bids_epiloc.inputs.dataset import RunFiles, Session
+from bids_epiloc.inputs.events import find_discharges
 from bids_epiloc.inputs.files import digest
 from bids_epiloc.inputs.images import open_series
 from bids_epiloc.inputs.names import OUR_SPACE, entities_of, is_adult_mni, is_child_template, session_stem
 from bids_epiloc.inputs.protocols import read_protocol
+from bids_epiloc.inputs.sidecars import metadata, start_time
 from bids_epiloc.inputs.templates import age_in_template, with_cohort
 from bids_epiloc.settings import Settings
 from bids_epiloc.workflow.reading import read_preprocessed, read_scan
@@ -150,14 +152,25 @@ class Loader:
         protocol = read_protocol(self.session.dataset, files)
         return Run(files.name, partial(self.load, files), age.years, files.output_space, sources, protocol)
 
-    def runs(self) -> list[Run]:
+    def _with_events(self, run: Run, files: RunFiles, trial_types: Sequence[str]) -> Run:
+        """Add a run's discharges, on the clock of its first volume."""
+        dataset = self.session.dataset
+        if (events := find_discharges(dataset.roots, files.name, trial_types)) is None:
+            return run
+        with _blaming(files):
+            start_s = start_time(metadata(dataset.root, files.bolds[0]), files.bolds[0], files.raw)
+        onsets_s = tuple(onset - start_s for onset in events.onsets_s)
+        return replace(run, events={files.name: replace(events, onsets_s=onsets_s)})
+
+    def runs(self, trial_types: Sequence[str] = ()) -> list[Run]:
         """List the runs to analyse: each alone, or those of one visit joined."""
         groups: dict[str | None, list[RunFiles]] = {}
         for run in self.session.runs:
             groups.setdefault(visit_of(run.name) if self.settings.concatenate_runs else run.name, []).append(run)
         runs = []
         for group in groups.values():
-            runs.append(joined(_joined_name(group), [self._run(files) for files in group], self.settings))
+            alone = [self._with_events(self._run(files), files, trial_types) for files in group]
+            runs.append(joined(_joined_name(group), alone, self.settings))
             if self.store:
                 self.store.inputs[runs[-1].name] = digest([self.digests[files.name] for files in group])
         return runs

@@ -4,7 +4,7 @@ Each set of files has a record with a fingerprint of everything that it was made
 
     a run's check, preprocessing and ICA    its input files' contents, the settings, and the code's version
     a method's features                     those, the ICA's id, and the method's list of features
-    a verdict                               those of all its runs, their ages, and the models, norms, review and notes
+    a verdict                               its runs, their ages and events, the models, norms, review and notes
     a verdict's contacts                    that verdict's, and the electrodes' files
 """
 
@@ -39,13 +39,13 @@ from bids_epiloc.inputs.names import entities_of, session_stem
 from bids_epiloc.inputs.sidecars import metadata
 from bids_epiloc.inputs.tables import read_written_table
 from bids_epiloc.inputs.templates import template_files
-from bids_epiloc.methods.base import Method
+from bids_epiloc.methods.base import Method, PooledSearch
 from bids_epiloc.methods.registry import methods
 from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import FORMAT_VERSION, Settings
 from bids_epiloc.workflow.quality_files import stage_quality
 
-REVISION = 4  # raise it when reading, preprocessing, the checks or the ICA change between two versions
+REVISION = 5  # raise it when reading, preprocessing, the checks or the ICA change between two versions
 _SIDECAR_KEYS = ("RepetitionTime", "SliceTiming", "SliceEncodingDirection", "EchoTime", "StartTime")
 
 
@@ -93,6 +93,10 @@ def _features_of(method: Method) -> list[object]:
     return [{kind: dict(columns) for kind, columns in method.measured_columns.items()}, method.revisions, models]
 
 
+def _events_of(run: Run) -> object:
+    return {name: asdict(events) for name, events in run.events.items()}
+
+
 def code_fingerprint() -> str:
     """Digest what the measures of any scan depend on, for training's cache of planted cases."""
     return digest(__version__, REVISION, [_features_of(method({})) for method in methods().values()])
@@ -114,7 +118,7 @@ class StoredResults(Store):
     def verdict_fingerprint(self, runs: Sequence[Run], method: Method, context: Context) -> str:
         labels = msgspec.to_builtins([label for label in context.labels if label.method == method.name])
         models = {kind: model.identity for kind, model in method.models.items()}
-        inputs = [(run.name, self.inputs[run.name], run.age_years, str(run.protocol)) for run in runs]
+        inputs = [(run.name, self.inputs[run.name], run.age_years, str(run.protocol), _events_of(run)) for run in runs]
         norms = [local_activity.REVISION, context.norms and context.norms.id]
         return self.fingerprint(inputs, _features_of(method), models, labels, context.notes, norms)
 
@@ -145,6 +149,8 @@ class StoredResults(Store):
         return decompositions.read_arrays(self.stage.find, run.name, kind, record) if record else None
 
     def recall_measures(self, run: Run, method: Method, ica: Decomposition) -> Measures | None:
+        if any(isinstance(search, PooledSearch) for search in method.searches):
+            return None  # what it finds in one run depends on the others
         name = name_of("metrics", run.name, desc=method.name)
         if not self.recall(sidecar_of(name), MetricsRecord, self.features_fingerprint(run.name, method, ica.identity)):
             return None
@@ -225,6 +231,10 @@ def refuse_losing_norms(output: Path, names: Sequence[str], sessions: Iterable[t
 def _is_outdated(old: Verdict, new: Verdict) -> bool:
     now = {run.name: (run.decomposition, run.age_years) for run in new.runs}
     if any(run.name in now and now[run.name] != (run.decomposition, run.age_years) for run in old.runs):
+        return True
+    events = {run.name: run.events_digest for run in new.runs}
+    marked = [run for run in old.runs if run.discharges or methods().get(old.method, Method).needs_discharges]
+    if any(events.get(run.name, run.events_digest) != run.events_digest for run in marked):
         return True
     empty_and_regrouped = old.session != new.session and not old.runs
     return _overlap(old.session, new.session) and (old.settings != new.settings or empty_and_regrouped)

@@ -74,7 +74,8 @@ def _analyse(task: Task, context: Context, job: Job, stage: Stage) -> list[str]:
     analyses = analyse_runs(runs, methods, context, store)
     for analysis in analyses:
         stage_analysis(store, analysis, prints[analysis.method], anatomy_of)
-    return _run_warnings(analyses[0].verdict) + drop_outdated(stage, analyses[0].verdict)
+    warnings = list(dict.fromkeys(note for analysis in analyses for note in _run_warnings(analysis.verdict)))
+    return warnings + drop_outdated(stage, analyses[0].verdict)
 
 
 def _publishable(message: str, task: Task, job: Job) -> str:
@@ -166,9 +167,9 @@ def run_task(task: Task, job: Job) -> Outcome:
     return Outcome(tuple(lines), tuple(warnings))
 
 
-def _runs_of(session: Session, store: StoredResults) -> tuple[list[Run], AnatomyOf]:
+def _runs_of(session: Session, job: Job, store: StoredResults) -> tuple[list[Run], AnatomyOf]:
     loader = Loader(session, store.settings, store)
-    return loader.runs(), loader.anatomy_of
+    return loader.runs(job.trial_types), loader.anatomy_of
 
 
 def _task_of(session: Session, job: Job, left_out: Sequence[str] = ()) -> Task:
@@ -183,7 +184,7 @@ def _task_of(session: Session, job: Job, left_out: Sequence[str] = ()) -> Task:
     return Task(
         session.participant,
         session.label,
-        partial(_runs_of, session),
+        partial(_runs_of, session, job),
         private_folders=[*session.dataset.roots, home()],
         age_advice="Give it in participants.tsv, and for derivatives name the raw dataset with --raw-dir.",
         passed_over=[*session.notes, *session.dataset.notes],

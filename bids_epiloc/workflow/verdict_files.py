@@ -40,7 +40,8 @@ def _stage_metrics(store: StoredResults, analysis: Analysis, run: RunRecord) -> 
     """Write a run's metrics. They are one set with the method's own decompositions, whose names are given too."""
     method, table = analysis.method, metrics_table(analysis, run.name)
     write_table(store.stage.new(name := name_of("metrics", run.name, desc=method.name)), table)
-    own = [file for search in method.searches for file in decomposition_names(run.name, run.space, search.kind)]
+    kinds = analysis.decision.findings[run.name].searches
+    own = [file for kind in kinds for file in decomposition_names(run.name, run.space, kind)]
     meanings = column_meanings(method)
     record = msgspec.to_builtins(MetricsRecord(FORMAT_VERSION, run.decomposition, run.own_decomposition))
     record |= {column: {"Description": meanings[column]} for column in table}
