@@ -39,6 +39,7 @@ fi
 for level in participant group; do
   in_podman -v "$work/in/data:/data:ro" -v "$work/podman:/out" "$image" /data /out "$level"
 done
+in_podman --entrypoint python "$image" -c 'import bids_epiloc.export.dicom.exporting'  # the dicom extra is there
 if [ -n "$raw" ]; then
   cp -rL --no-preserve=mode "$raw" "$work/in/raw"
   in_podman -v "$work/in/raw:/data:ro" -v "$work/raw:/out" "$image" /data /out participant --task-id "$3"

@@ -130,7 +130,7 @@ def test_contacts_are_listed_and_drawn_and_the_caption_is_the_t1ws(raw_focus, vi
     page.click("table.contacts a:text('A3')")
     assert page.inner_text("#viewer-position").endswith(f"({side}), contact A3")
     rgb = pixels(page.locator("canvas").screenshot())
-    columns = np.nonzero((rgb[..., 0] < 40) & (rgb[..., 1:].min(axis=2) > 215))[1]
+    columns = np.nonzero(rgb[..., 2] - rgb[..., 1] > 120)[1]
     assert len(columns) > 20 and ((columns < rgb.shape[1] / 2) == (side == "left")).all()
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
 

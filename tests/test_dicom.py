@@ -9,7 +9,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from heads import LPS, SITES, T1W, read
+from heads import LPS, SITES, T1W, read, turn
 from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, JPEGLSLossless, MRImageStorage, generate_uid
 from scipy import ndimage
@@ -100,9 +100,9 @@ def scanner_series(folder, enhanced=False, shift_mm=0, slices=slice(20, 156)):
     image = nib.load(T1W).slicer[slices, 20:210, 80:]
     data, affine = np.asarray(image.dataobj).clip(0).astype("<u2"), image.affine
     order, normal = np.random.default_rng(0).permutation(len(data)), affine[:3, :3] / 1.1 * LPS[:, None]
-    origins = [(move(affine, np.array([index, 0, 0])) * LPS + shift_mm).round(4).tolist() for index in order]
+    origins = [((move(affine, np.array([index, 0, 0])) + shift_mm) * LPS).round(4).tolist() for index in order]
     orientation = {"ImageOrientationPatient": [*normal[:, 2].round(6), *normal[:, 1].round(6)]}
-    measures = {"PixelSpacing": [1.1, 1.1], "SliceThickness": 1.1}
+    measures = {"PixelSpacing": [1.1, 1.1], "SliceThickness": 1.1 if enhanced else None}
     shared = {
         **{"SpecificCharacterSet": "ISO_IR 192", "PatientName": NAME, "PatientID": "7", "Modality": "MR"},
         **{key: generate_uid() for key in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")},
@@ -160,6 +160,15 @@ def test_an_enhanced_series_takes_an_earlier_releases_finding_and_a_lead(raw_foc
     assert set(ranks[tuple(np.rint(outlined).astype(int).T)]) == {1, 2}
 
 
+def test_a_series_that_fmriprep_merged_into_the_t1w_takes_the_outline_in_its_own_place(raw_focus, tmp_path):
+    out, to_t1w = edit_verdict(raw_focus, tmp_path, lambda _: None), turn([0, 0, 0], [-4, -4, -4])
+    path = next(out.rglob("*_from-T1w_*.json"))
+    write(path, read_json(path) | {"Originals": [{"Name": "sub-01_run-2", "ToT1W": to_t1w.tolist()}]})
+    export(out, scanner_series(tmp_path / "series", shift_mm=4), tmp_path / "export")
+    (seg, affine), _ = read_back(tmp_path / "export")
+    assert apart_mm((seg, to_t1w @ affine), t1w_mask(out)) < 0.05
+
+
 def test_compressed_slices_in_any_order_are_read_as_itk_reads_them(tmp_path):
     folder = scanner_series(tmp_path / "series", slices=slice(80, 90))
     shutil.copy(folder / "Müller 3", write(folder / "again/copy"))
@@ -171,7 +180,7 @@ def test_compressed_slices_in_any_order_are_read_as_itk_reads_them(tmp_path):
     assert theirs[60, 100, 3] > 0
 
 
-def test_a_series_that_is_not_the_t1w_is_refused_without_naming_the_patient(raw_focus, tmp_path):
+def test_a_series_that_is_not_the_t1w_is_refused_without_naming_the_patient(raw_focus, tmp_path, capfd):
     out, target = raw_focus("left") / "out", tmp_path / "export"
 
     def refusal(series, expect=65):
@@ -191,6 +200,7 @@ def test_a_series_that_is_not_the_t1w_is_refused_without_naming_the_patient(raw_
     assert "slices are missing" in refusal(series)
     scanner_series(series / "other", slices=slice(80, 82))
     assert "2 MR series" in refusal(series)
+    assert "ller" not in "".join(capfd.readouterr())  # from the libraries' C code
 
 
 def test_nothing_is_exported_into_a_dataset_or_without_a_finding_in_a_t1w(raw_focus, study, tmp_path):

@@ -91,6 +91,10 @@ def test_echoes_without_a_t1w_are_one_run_registered_directly(tmp_path):
     assert "There is no T1w" in app(data, out, "participant").err
     (run,), focus = verdict(out)["Runs"], verdict(out)["Focus"]
     assert run["Preprocessing"]["Echoes"] == 2 and near(focus["PeakMNI"], LEFT) and "MaskT1w" not in focus
+    to_run = sitk.DisplacementFieldTransform(
+        sitk.ReadImage(next(out.rglob("*boldref_to-MNI*")), sitk.sitkVectorFloat64)
+    )
+    assert near(move(bold_to_t1w(), to_run.TransformPoint(focus["PeakMNI"] * LPS * 1.0) * LPS), SITE, 6)
     assert_valid_bids(out)
 
 

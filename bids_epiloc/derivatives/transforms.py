@@ -4,7 +4,6 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from nitransforms.io.itk import ITKLinearTransform
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.warp import LPS, Projection, Warp, grid_points, move
@@ -55,4 +54,6 @@ def read_displacement_field(image: nib.Nifti1Image) -> Warp:
 
 def write_matrix(path: Path, matrix: np.ndarray) -> None:
     """Write the transform from-A_to-B, given the matrix that takes points in B to A."""
+    from nitransforms.io.itk import ITKLinearTransform  # slow to import, and most runs need none
+
     ITKLinearTransform.from_ras(matrix).to_filename(path)

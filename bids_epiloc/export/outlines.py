@@ -48,6 +48,8 @@ def place_description(verdict: Verdict, candidate: CandidateRecord) -> str:
     sentences = [f"{place_name(verdict, candidate).capitalize()}{volume}, peak at T1w RAS ({x:g}, {y:g}, {z:g}) mm."]
     if candidate in verdict.leads:
         sentences.append("A lead is not a finding: the verdict does not rest on it.")
+    elif not verdict.focus:
+        sentences.append(f"The verdict is {verdict.verdict}: it names no single focus.")
     unmeasured = "How far the BOLD lies from the T1w here was not measured."
     return " ".join([*sentences, candidate.displacement.words if candidate.displacement else unmeasured])
 

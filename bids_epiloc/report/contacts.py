@@ -11,7 +11,7 @@ from bids_epiloc.derivatives.contacts import Contact, ContactsRecord, contacts_n
 from bids_epiloc.report.components import embedded_image
 
 SHOWN_CANDIDATES = 3  # the file has more
-RADIUS_MM = 1.7  # of a dot: contacts are often 3.5 mm apart
+RADIUS_MM = 2.0  # of a dot: contacts are often 3.5 mm apart
 
 
 @dataclass(frozen=True)

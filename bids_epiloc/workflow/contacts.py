@@ -61,7 +61,8 @@ def _contacts(implant: Implant, ranks: Volume, maps: list[tuple[CandidateRecord,
     xyz = (implant.mni if implant.t1w is None else implant.t1w)[known]
     readings: dict[int, list[Reading]] = {index: [] for index in known}
     for candidate, z in maps:
-        to_peak = np.linalg.norm(xyz - (candidate.peak_t1w or candidate.peak_mni), axis=1).round(1).tolist()
+        peak = np.array(candidate.peak_mni if implant.t1w is None else candidate.peak_t1w)
+        to_peak = np.linalg.norm(xyz - peak, axis=1).round(1).tolist()
         columns = (_distances(ranks, candidate.rank, xyz), to_peak, _z_at(z, implant.mni[known]))
         for index, distance, peak_distance, value in zip(known, *columns, strict=True):
             readings[index].append(Reading(candidate.rank, _tenths(distance), peak_distance, _tenths(value)))
@@ -104,6 +105,11 @@ def _measure(output: Path, verdict: Verdict, implants: Sequence[Implant]) -> lis
     return [contact for implant in implants for contact in _contacts(implant, ranks, maps)]
 
 
+def _visit_with_t1w(verdict: Verdict) -> str | None:
+    """Name the visit whose T1w a verdict's candidates were carried to. One from before a T1w was added has none."""
+    return anatomy_stem(verdict.shown_on) if verdict.shown_on and verdict.candidates[0].peak_t1w else None
+
+
 def _drop_orphans(stage: Stage, participant: str, has_electrodes: bool) -> None:
     """Remove contacts whose electrodes or whose verdict is gone, and the report that shows them."""
     for path in stage.output.glob(f"sub-{participant}/**/func/*_contacts.json"):
@@ -123,13 +129,13 @@ def stage_contacts(
     _drop_orphans(stage, entities_of(stem)["sub"], bool(tables))
     if not tables:
         return []
-    placed = cache(lambda visit: place_implants(tables, read_t1w(stage.output, visit)))
+    placed = cache(lambda visit: place_implants(tables, read_t1w(stage.output, visit) if visit else None))
     electrodes = electrodes_digest(tables)
     for verdict in session_verdicts(stage.output, stem):
         name, fingerprint = sidecar_of(contacts_name(verdict)), store.fingerprint(verdict.fingerprint, electrodes)
         record = store.recall(name, ContactsRecord, fingerprint)
         if record is None:
-            implants, notes = placed(anatomy_stem(verdict.shown_on)) if verdict.shown_on else ([], [NO_CANDIDATE])
+            implants, notes = placed(_visit_with_t1w(verdict)) if verdict.shown_on else ([], [NO_CANDIDATE])
             contacts = _measure(stage.output, verdict, implants) if implants else []
             space = "T1w" if any(contact.t1w for contact in contacts) else "template"
             record = ContactsRecord(verdict.fingerprint, space, tuple(contacts), tuple(map(publishable, notes)))

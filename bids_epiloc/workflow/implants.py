@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # which loads `spatial` only when there are electrodes
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import template
@@ -73,7 +73,8 @@ def _check_acpc(electrodes: Electrodes, landmarks: np.ndarray) -> list[str]:
 def _check_reach(files: ElectrodeFiles, mni: np.ndarray) -> None:
     """Refuse contacts that mostly lie far from the brain, as those in another space or unit do."""
     reach_mm = REACH_MM[files.is_scalp]
-    distances = KDTree(grid.world(np.flatnonzero(template().brain))).query(mni, distance_upper_bound=reach_mm)[0]
+    brain = scipy.spatial.KDTree(grid.world(np.flatnonzero(template().brain)))
+    distances = brain.query(mni, distance_upper_bound=reach_mm)[0]
     if np.isfinite(distances).mean() < MIN_SHARE_IN_REACH:
         raise DataError(
             f"{files.table} has {np.isinf(distances).sum()} of {len(mni)} contacts over {reach_mm:g} mm from the "

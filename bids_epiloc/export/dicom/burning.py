@@ -6,7 +6,6 @@ from datetime import datetime
 import numpy as np
 from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
-from pydicom.valuerep import format_number_as_ds
 from scipy import ndimage
 
 from bids_epiloc import RESEARCH_NOTICE, __version__
@@ -47,8 +46,6 @@ def _series_header(series: Series, outlines: Outlines) -> Dataset:
     header.SoftwareVersions = f"{NAME} {__version__}"
     header.ScanningSequence = first.get("ScanningSequence") or "RM"  # research mode
     header.SequenceVariant = first.get("SequenceVariant") or "NONE"
-    header.SpacingBetweenSlices = format_number_as_ds(float(series.volume.voxel_mm[0]))
-    header.SliceThickness = format_number_as_ds(float(first.SliceThickness or series.volume.voxel_mm[0]))
     header.SamplesPerPixel, header.PhotometricInterpretation, header.PixelRepresentation = 1, "MONOCHROME2", 0
     header.BitsAllocated, header.BitsStored, header.HighBit = 16, 12, 11
     header.WindowCenter, header.WindowWidth = (WHITE + 1) // 2, WHITE + 1

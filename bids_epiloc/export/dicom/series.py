@@ -131,5 +131,9 @@ def read_series(folder: Path) -> Series:
     if sum(header.Rows * header.Columns for header in slices) > MAX_VOXELS:
         raise DataError(f"{SOURCE} holds over {MAX_VOXELS:,} voxels. Give the T1w series as it was scanned.")
     order, affine = _stack(slices)
+    spacing_mm = float(np.linalg.norm(affine[:3, 0]))
+    for header in slices:
+        header.SpacingBetweenSlices = format_number_as_ds(spacing_mm)
+        header.SliceThickness = format_number_as_ds(float(header.SliceThickness or spacing_mm))
     data = _pixels(enhanced)[order] if enhanced else np.concatenate([_pixels(images[index]) for index in order])
     return Series(Volume(data, affine), [slices[index] for index in order], enhanced, order)

@@ -35,7 +35,7 @@
   await viewer.attachToCanvas(box.querySelector("canvas"));
   viewer.addColormap("candidate", { R: [213, 213, 255], G: [94, 94, 225], B: [0, 0, 80], A: [0, 255, 255], I: [0, 1, 255] });
   viewer.addColormap("damage", { R: [0, 0, 230], G: [0, 220, 140], B: [0, 160, 200], A: [0, 255, 255], I: [0, 127, 255] });
-  viewer.addColormap("contacts", { R: [0, 0, 0], G: [255, 255, 255], B: [255, 255, 255], A: [0, 255, 255], I: [0, 1, 255] });
+  viewer.addColormap("contacts", { R: [0, 0, 0], G: [50, 50, 50], B: [255, 255, 255], A: [0, 255, 255], I: [0, 1, 255] });
 
   const load = (base64, options) => {
     const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
