@@ -1,5 +1,6 @@
 """The inputs of the speed benchmark."""
 
+import base64
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +12,7 @@ from scipy import ndimage
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.derivatives.images import as_image, write_image
-from bids_epiloc.inputs.files import write_json
+from bids_epiloc.inputs.files import read_json, write_json
 from bids_epiloc.simulation.synthetic import synthetic_scan
 
 SHAPE, AFFINE = (97, 115, 97), nib.affines.from_matvec(2 * np.eye(3), [-96.5, -132.5, -78.5])  # fMRIPrep's 2 mm grid
@@ -80,3 +81,10 @@ def copied_outputs(root: Path, output: Path, label: str, mask: Path, people: int
                 copy.hardlink_to(path)
         rows.append(f"{name}\tpatient\t{mask}")
     (root / "reference.tsv").write_text("\n".join(rows))
+
+
+def own_traces(root: Path) -> None:
+    """Give each copied run a trace of its own, or norms would count all of the copies as one."""
+    rng = np.random.default_rng(0)
+    for path in root.glob("sub-*/func/*_desc-quality_timeseries.json"):
+        write_json(path, read_json(path) | {"Trace": base64.b64encode(rng.bytes(392)).decode()})

@@ -115,6 +115,11 @@ def cohorts(_: Path, work: Path) -> None:
     costs["30 people: participant level, `--nprocs 2`"] = app(data, work / "two", "--nprocs", 2)
     inputs.copied_outputs(work / "500", output, "sub-planted01", next(data.glob("sourcedata/foci/*01*")), 500)
     costs["500 people: group level"] = app(data, work / "500", "--reference", work / "500/reference.tsv", level="group")
+    inputs.own_traces(work / "500")
+    (work / "healthy.tsv").write_text((work / "500/reference.tsv").read_text().replace("\tpatient", "\tcontrol"))
+    costs["500 people: `epiloc norms`"] = tool(
+        "norms", work / "500", "--reference", work / "healthy.tsv", "-o", work / "norms"
+    )
     inputs.empty_tree(work / "1000", 1000)
     costs["1000 people: finding one"] = app(work / "1000", work / "none", "--participant-label", 777, "--dry-run")
     costs["1000 people: finding all"] = app(work / "1000", work / "none", "--dry-run")

@@ -55,6 +55,12 @@ def test_a_place_counts_for_less_only_where_two_controls_have_a_source():
     assert [yardstick.p(own) for own in ([at(ELSEWHERE, 1)], [at(ELSEWHERE, -1)], [])] == [1 / 41, 3 / 41, 1]
 
 
+def test_a_tie_with_the_controls_does_not_pass():
+    for source in (at(QUIRK, margin / 1000) for margin in range(1, 2000, 37)):
+        yardstick = Yardstick([control(source)] * 6)
+        assert not yardstick.passes(source) and yardstick.p([source]) == 1
+
+
 def test_the_threshold_falls_only_with_19_controls_and_a_control_may_pass_it_only_with_many():
     clean, loud = control(at(QUIRK, -6)), control(at(ELSEWHERE, 3))
     assert [Yardstick([clean] * count).needed() for count in (1, 18, 19)] == [0, 0, -2]

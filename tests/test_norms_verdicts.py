@@ -84,9 +84,12 @@ def test_what_the_norms_withhold_is_a_lead(run, others, why):
     assert verdict.lateralisation.side != "right"
 
 
-def test_a_focus_beside_the_sites_quirk_is_named_and_the_quirk_is_a_lead():
+def test_a_focus_beside_the_sites_quirk_is_named_but_a_raised_threshold_makes_no_one_answer():
     both = measured(with_focus(sick(), RIGHT_FRONT, seed=5))
-    assert judged(both, None).verdict == "ambiguous"
+    plain = judged(both, None)
+    between = sum(source.margin for source in plain.unadjusted.sources[:2]) / 2
+    raised = judged(both, site(*[person()] * 20, person(FAR, between)))
+    assert (plain.verdict, raised.verdict) == ("ambiguous", "ambiguous") and raised.candidates[1].score < 0.5
     verdict = judged(both, site(*[person()] * 20, *[person(RIGHT_FRONT, 50)] * 4))
     assert near(verdict.focus.peak_mni, LEFT) and near(verdict.leads[0].peak_mni, RIGHT_FRONT)
 

@@ -97,8 +97,10 @@ def decide(
     sources = sources_of(conclusion, method)
     yardstick = peers.yardstick([run.check.quality for run in covered]) if peers and covered else None
     if yardstick:
-        moved = method.with_threshold(method.threshold + yardstick.needed() * method.log_odds)
-        findings, votes = classified(moved)
+        moved = method
+        if yardstick.needed() < 0:
+            moved = method.with_threshold(method.threshold + yardstick.needed() * method.log_odds)
+            findings, votes = classified(moved)
         conclusion = held_to(yardstick, method, conclusion, moved, votes)
     standing = standing_of(peers, yardstick, sources, covered) if peers else None
     if standing and yardstick:

@@ -57,7 +57,8 @@ def _why_withheld(candidate: Candidate, method: Method, yardstick: Yardstick) ->
     why = "it does not pass the threshold that your controls set"
     if yardstick.discount(source):
         why = f"{yardstick.controls_at(source)} of your {count} controls have a source here too"
-    return f"Withheld by the norms: {why}. Without them it scores {shown_score(candidate.score, method.threshold):.2f}"
+    score = shown_score(candidate.score, method.threshold)
+    return f"Withheld by the norms: {why}. It would score {score:.2f} without them"
 
 
 def _rescored(candidate: Candidate, method: Method, yardstick: Yardstick) -> Candidate:
@@ -90,10 +91,14 @@ def _side(
     return conclusion.lateralisation
 
 
-def _is_rival(candidate: Candidate, good: Sequence[Candidate], moved: Method) -> bool:
-    """Say whether a finding is one for its tie to a good one, not its score. To drop it would fake certainty."""
+def _is_rival(candidate: Candidate, good: Sequence[Candidate], moved: Method, yardstick: Yardstick) -> bool:
+    """Say whether a finding that falls short must stay beside the good ones, since to drop it would fake certainty.
+
+    Only the controls' own sources explain one away, and not if it is a finding for its tie to a good one.
+    """
     follows = any(candidate.cluster.same_place(other.cluster) for own in good for other in own.spread)
-    return bool(good) and (follows or candidate.score <= moved.threshold)
+    tied = follows or candidate.score <= moved.threshold
+    return bool(good) and (tied or not yardstick.discount(source_of(candidate, moved)))
 
 
 def _conclude_within(
@@ -108,7 +113,7 @@ def _conclude_within(
         conclusion = moved.conclude(runs)
         sources = {own: source_of(own, method) for own in _findings(conclusion)}
         good = [own for own, at in sources.items() if yardstick.passes(at) and same_place([at], passing).any()]
-        kept = [own for own in sources if own in good or _is_rival(own, good, moved)]
+        kept = [own for own in sources if own in good or _is_rival(own, good, moved, yardstick)]
         if not (failing := [own for own in sources if own not in kept]):
             return conclusion, short
         short += failing
@@ -128,7 +133,8 @@ def held_to(
 ) -> Conclusion:
     """Reach a method's conclusion under norms.
 
-    `plain` is its conclusion without them. `moved` is the method with the site's threshold, and classified `runs`.
+    `plain` is its conclusion without them. `moved` classified the `runs`: it is the method, with the site's threshold
+    if that is lower.
     """
     passing = [source for source in sources_of(plain, method) if yardstick.passes(source)]
     conclusion, short = _conclude_within(method, moved, runs, passing, yardstick)

@@ -21,6 +21,8 @@ FALSE_ALARMS = 0.05
 ENOUGH = 19  # controls: a healthy person is the highest of 20 one time in 20
 CONFIDENCE = 0.9  # ours: that this site's own rate is within FALSE_ALARMS, before any control may pass the threshold
 FAINTEST = -2.0  # ours: a control has a source from this margin up, and the threshold never falls below it
+_SOURCES_AT_ONCE = 256  # so that memory does not grow with the square of the controls
+_TIE = 1e-9  # scores that differ by rounding alone are equal
 _SIDES = {"left": -1, "right": 1}
 
 
@@ -85,10 +87,12 @@ class Yardstick:
     def control_scores(self) -> np.ndarray:
         """Each control's score, as the other controls discount it."""
         sources, owners = self._sources
-        margins = self._margins_at(sources)
-        margins[np.arange(len(sources)), owners] = FAINTEST
         scores = np.full(len(self.controls), -np.inf)
-        np.maximum.at(scores, owners, [source.margin for source in sources] - self._discounts(margins))
+        for start in range(0, len(sources), _SOURCES_AT_ONCE):
+            some, whose = sources[start : start + _SOURCES_AT_ONCE], owners[start : start + _SOURCES_AT_ONCE]
+            margins = self._margins_at(some)
+            margins[np.arange(len(some)), whose] = FAINTEST
+            np.maximum.at(scores, whose, [source.margin for source in some] - self._discounts(margins))
         return scores
 
     def needed(self, discount: float = 0.0) -> float:
@@ -98,7 +102,7 @@ class Yardstick:
         return float(max(grown, FAINTEST + discount, self.lowest if len(self.controls) >= ENOUGH else 0))
 
     def passes(self, source: Source) -> bool:
-        return source.margin > self.needed(self.discount(source))
+        return source.margin > self.needed(self.discount(source)) + _TIE
 
     def _as_if_alike(self, margin: float) -> float:
         """Allow for more data than the controls have. A source that recurs grows, and a chance one has more tries."""
@@ -108,7 +112,7 @@ class Yardstick:
     def as_high(self, sources: Sequence[Source]) -> int:
         """Count the controls who score as high as a person with these sources."""
         score = max((self._as_if_alike(own.margin) - self.discount(own) for own in sources), default=-np.inf)
-        return int(np.sum(self.control_scores >= score - 1e-9))
+        return int(np.sum(self.control_scores >= score - _TIE))
 
     def p(self, sources: Sequence[Source]) -> float:
         return (self.as_high(sources) + 1) / (len(self.controls) + 1)
