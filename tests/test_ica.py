@@ -12,7 +12,8 @@ from bids_epiloc.ica.mixture import fit_mixture
 from bids_epiloc.inputs.selection import Filters
 from bids_epiloc.preprocess.clean import clean
 from bids_epiloc.settings import Settings
-from bids_epiloc.simulation.controls import find_people, scans_of
+from bids_epiloc.simulation.controls import find_people
+from bids_epiloc.workflow.reading import read_preprocessed
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,8 @@ def test_the_mixture_finds_the_background_and_the_tail():
 def test_order_and_time_courses_follow_melodic():
     ratios, medians = [], []
     for person in find_people(SHARED / "real-mni", Filters()):
-        run = clean(next(iter(scans_of(person).values())), Settings())
+        as_melodic_saw_it = read_preprocessed(person.session.dataset, person.session.runs[0], Settings()).scan
+        run = clean(as_melodic_saw_it, Settings())
         first, second = (np.loadtxt(SHARED / f"melodic/sub-{person.label}_run-1/mix_seed{n}.txt") for n in (1, 2))
         repeatable = first[:, np.abs(correlations(first, second)).max(axis=1) > 0.95]
         ica = decompose(run, first.shape[1], 0)

@@ -84,7 +84,11 @@ def find_clusters(volume: np.ndarray, threshold: float, min_mm3: float = 0) -> l
     """Connected sets of voxels above the threshold, the one with the highest peak first."""
     above = volume > threshold
     voxels = np.flatnonzero(above)
-    labels = ndimage.label(above, _NEIGHBOURS)[0].ravel()[voxels]
+    if not len(voxels):
+        return []
+    ijk = np.unravel_index(voxels, above.shape)
+    box = above[tuple(slice(axis.min(), axis.max() + 1) for axis in ijk)]
+    labels = ndimage.label(box, _NEIGHBOURS)[0][box]
     sizes_mm3 = np.bincount(labels) * grid.VOXEL_MM3
     members = [voxels[labels == label] for label in np.flatnonzero((sizes_mm3 >= min_mm3) & (sizes_mm3 > 0))]
     clusters = [Cluster(member, int(member[volume.flat[member].argmax()])) for member in members]

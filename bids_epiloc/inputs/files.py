@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import charset_normalizer
+from isal import isal_zlib
 
 from bids_epiloc.errors import DataError, MissingInputError
 
@@ -73,6 +74,18 @@ def digest_file(path: Path) -> str:
     try:
         with require(path).open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise _unreadable(path, error) from error
+
+
+def checksum(path: Path) -> str:
+    """Sum up a file by its size and CRC. That shows any change but a forged one, ten times faster than a hash."""
+    crc = 0
+    try:
+        with require(path).open("rb") as stream:
+            while block := stream.read(2**20):
+                crc = isal_zlib.crc32(block, crc)
+            return f"{stream.tell()}-{crc}"
     except OSError as error:
         raise _unreadable(path, error) from error
 

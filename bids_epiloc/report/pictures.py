@@ -68,9 +68,24 @@ def template_backdrop() -> Backdrop:
     return Backdrop(Volume(*t1_image()))
 
 
+def _line_weights(positions: np.ndarray, length: int) -> np.ndarray:
+    """Give the (positions, length) weights of linear interpolation along one axis. Beyond its ends they are zero."""
+    weights = np.maximum(1 - np.abs(positions[:, None] - np.arange(length)), 0).astype(np.float32)
+    return weights * ((positions >= 0) & (positions <= length - 1))[:, None]
+
+
 def _cut(volume: Volume, xyz: np.ndarray) -> np.ndarray:
-    ijk = np.moveaxis(volume.indices(xyz), -1, 0)
-    return ndimage.map_coordinates(volume.data, ijk, order=1, output=np.float32)
+    """Interpolate a volume on a slice. One that is stored along the world's axes needs only two matrix products."""
+    linear = volume.affine[:3, :3]
+    if np.count_nonzero(linear - np.diag(np.diag(linear))):
+        ijk = np.moveaxis(volume.indices(xyz), -1, 0)
+        return ndimage.map_coordinates(volume.data, ijk, order=1, output=np.float32)
+    column, row = volume.indices(xyz[:, 0]), volume.indices(xyz[0])
+    up, across = np.ptp(column, axis=0).argmax(), np.ptp(row, axis=0).argmax()
+    data = volume.data.transpose(3 - up - across, up, across)
+    (depth,) = _line_weights(row[:1, 3 - up - across], len(data))
+    plane = np.tensordot(depth[depth > 0], data[depth > 0], 1)
+    return _line_weights(column[:, up], plane.shape[0]) @ plane @ _line_weights(row[:, across], plane.shape[1]).T
 
 
 def _paint(rgb: np.ndarray, values: np.ndarray, low: float, high: float) -> None:

@@ -34,7 +34,7 @@ from bids_epiloc.features.local_activity import LocalMaps
 from bids_epiloc.ica.components import WHOLE_BRAIN, Components, Decomposition
 from bids_epiloc.inputs.dataset import RunFiles, Session
 from bids_epiloc.inputs.electrodes import ElectrodeFiles, read_electrodes
-from bids_epiloc.inputs.files import digest, digest_file
+from bids_epiloc.inputs.files import checksum, digest
 from bids_epiloc.inputs.names import entities_of, session_stem
 from bids_epiloc.inputs.sidecars import metadata
 from bids_epiloc.inputs.tables import read_written_table
@@ -51,7 +51,7 @@ _SIDECAR_KEYS = ("RepetitionTime", "SliceTiming", "SliceEncodingDirection", "Ech
 
 def _digest_if_there(path: Path | None) -> str | None:
     try:
-        return digest_file(path) if path else None
+        return checksum(path) if path else None
     except EpilocError:
         return "unreadable"
 
@@ -67,7 +67,7 @@ def run_digest(session: Session, run: RunFiles, anatomy: str) -> str:
     """Digest everything that a run's scan is made from. `anatomy` is the digest of its visit."""
     sidecars = [metadata(session.dataset.root, path) for path in run.bolds]
     timing = [[sidecar.get(key) for key in _SIDECAR_KEYS] for sidecar in sidecars]
-    return digest(run.space, [digest_file(path) for path in run.paths], timing, anatomy)
+    return digest(run.space, [checksum(path) for path in run.paths], timing, anatomy)
 
 
 def electrodes_digest(tables: Sequence[ElectrodeFiles]) -> str:
@@ -78,8 +78,8 @@ def electrodes_digest(tables: Sequence[ElectrodeFiles]) -> str:
             own = read_electrodes(files)
             parts += [
                 files.table.name,
-                digest_file(files.table),
-                digest_file(files.system),
+                checksum(files.table),
+                checksum(files.system),
                 _digest_if_there(own.image),
             ]
         except EpilocError as error:
