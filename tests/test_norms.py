@@ -112,7 +112,10 @@ def test_the_api_takes_norms_and_knows_a_member_under_another_name(controls, tmp
     data, out = controls
     tool("norms", out, "-o", norms := tmp_path / "norms.json")
     bold = next(data.glob("sub-02/func/*_bold.nii.gz"))
-    record = bids_epiloc.analyse(bold, 2.0, age_years=44, norms=norms, participant="someone").record
+    result = bids_epiloc.analyse(bold, 2.0, age_years=44, norms=norms, participant="someone")
+    record, (stored,) = result.record, bids_epiloc.load(out, "02", method="epiloc")
+    images = (result.local_maps["run-1", "reho"], stored.local_maps["sub-02_task-rest", "reho"])
+    assert np.array_equal(*(image.get_fdata() for image in images)) and images[0].get_fdata().any()
     assert (record.norms.controls, record.norms.left_out, record.local_activity.controls) == (6, True, 6)
     with pytest.raises(NormsError, match="TR 1 s against 2 s"):
         bids_epiloc.analyse(bold, 1.0, norms=norms)

@@ -148,4 +148,4 @@ def test_norms_of_another_protocol_setting_model_or_release_are_refused(run):
     ):
         with pytest.raises(NormsError, match=said):
             refuse_other_recipe(own, methods, settings)
-    refuse_other_recipe(norms, [EPILOC], Settings(template="MNIInfant"))
+    refuse_other_recipe(norms, [EPILOC, *load_methods(["eeg"], [])], Settings(template="MNIInfant"))

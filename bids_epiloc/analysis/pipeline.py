@@ -9,6 +9,7 @@ from bids_epiloc.analysis.deciding import Decision, decide
 from bids_epiloc.analysis.labels import Label, match_labels
 from bids_epiloc.analysis.local import LocalResult, local_activity
 from bids_epiloc.analysis.measuring import MeasuredRun, measure_runs
+from bids_epiloc.analysis.norms.choosing import takes_norms
 from bids_epiloc.analysis.norms.comparing import Comparison, refuse_unfit_runs, with_lifted_ages
 from bids_epiloc.analysis.norms.judging import unadjusted
 from bids_epiloc.analysis.norms.site import Norms
@@ -50,7 +51,7 @@ def conclude(method: Method, runs: Sequence[MeasuredRun], context: Context) -> A
     comparison = (
         Comparison.of(context.norms, runs, context.participant, context.other_traces) if context.norms else None
     )
-    peers = comparison.peers(method) if comparison else None
+    peers = comparison.peers(method) if comparison and takes_norms(method) else None
     runs = with_lifted_ages(runs, peers) if peers else runs
     automatic = decide(method, runs, peers=peers)
     applied = match_labels(context.labels, method.name, runs)

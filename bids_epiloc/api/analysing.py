@@ -33,6 +33,7 @@ from bids_epiloc.api.result import Details, Result
 from bids_epiloc.derivatives.models import load_methods
 from bids_epiloc.derivatives.norms import read_norms
 from bids_epiloc.errors import UsageError
+from bids_epiloc.features.local_activity import LocalMaps
 from bids_epiloc.ica.components import Components
 from bids_epiloc.inputs.images import read_volume
 from bids_epiloc.inputs.sidecars import TR_RANGE_S
@@ -42,10 +43,14 @@ from bids_epiloc.workflow.reading import read_scan
 
 
 class _InMemory(Store):
-    """Holds each run's components, so that the result can show them."""
+    """Holds each run's components and maps, so that the result can show them."""
 
     def __init__(self) -> None:
         self.components: dict[str, dict[str, Components]] = defaultdict(dict)
+        self.local: dict[str, LocalMaps] = {}
+
+    def keep_local(self, run: Run, maps: LocalMaps) -> None:
+        self.local[run.name] = maps
 
     def keep_components(self, run: Run, check: RunCheck, components: Components) -> None:
         self.components[run.name][components.kind] = components
@@ -137,5 +142,6 @@ def analyse(
         metrics=lambda run: metrics_table(analysis, run.name).reset_index(drop=True),
         components=lambda run: store.components[run.name],
         ranks=partial(candidate_ranks, analysis),
+        local=lambda run: store.local.get(run.name),
     )
     return Result(analysis.verdict, details)

@@ -10,6 +10,7 @@ import pandas as pd
 from bids_epiloc.analysis.verdict import RunRecord, Verdict
 from bids_epiloc.api.result import Details, Result
 from bids_epiloc.derivatives.decompositions import read_components
+from bids_epiloc.derivatives.local_maps import stored_maps
 from bids_epiloc.derivatives.metrics import read_metrics
 from bids_epiloc.derivatives.verdicts import read_ranks
 from bids_epiloc.inputs.selection import Filters
@@ -23,7 +24,10 @@ def _stored(output: Path, verdict: Verdict) -> Result:
     def ranks() -> np.ndarray:
         return read_ranks(output, verdict).data.astype(np.uint8)
 
-    return Result(verdict, Details(metrics, partial(read_components, output, verdict), ranks))
+    return Result(
+        verdict,
+        Details(metrics, partial(read_components, output, verdict), ranks, partial(stored_maps, output, verdict)),
+    )
 
 
 def load(

@@ -14,6 +14,7 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.warp import Volume
 from bids_epiloc.derivatives.images import as_image
 from bids_epiloc.errors import UsageError
+from bids_epiloc.features.local_activity import MEASURES, LocalMaps
 from bids_epiloc.ica.components import Components, index_of, kind_of
 from bids_epiloc.records import to_text
 from bids_epiloc.report import pictures, wording
@@ -28,6 +29,7 @@ class Details:
     metrics: Callable[[RunRecord], pd.DataFrame]
     components: Callable[[RunRecord], Mapping[str, Components]]
     ranks: Callable[[], np.ndarray]
+    local: Callable[[RunRecord], LocalMaps | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,6 +95,16 @@ class Result:
             (run.name, kind): as_image(np.moveaxis(grid.unmask(own.maps, own.mask), 0, -1), grid.AFFINE)
             for run in self.record.analysed_runs
             for kind, own in self.details.components(run).items()
+        }
+
+    @cached_property
+    def local_maps(self) -> dict[tuple[str, str], nib.Nifti1Image]:
+        """ALFF, fALFF and ReHo, by run and measure, as in `local_maps["run-1", "reho"]`."""
+        return {
+            (run.name, measure): as_image(volume, grid.AFFINE)
+            for run in self.record.analysed_runs
+            if (maps := self.details.local(run))
+            for measure, volume in zip(MEASURES, maps.volumes, strict=True)
         }
 
     def _candidate(self, rank: int) -> CandidateRecord:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bids_epiloc.analysis.verdict import RunRecord, Verdict
 from bids_epiloc.anatomy import grid
 from bids_epiloc.derivatives.images import as_image, stage_image, write_image
 from bids_epiloc.derivatives.outputs import name_of
@@ -42,6 +43,15 @@ def read_maps(find: Callable[[Path], Path], run: str, space: str) -> LocalMaps:
         if volume.shape != grid.SHAPE:
             raise DataError(f"{path} is not on the analysis grid. {REDO}")
     return LocalMaps.of_volumes(np.array(list(volumes.values())))
+
+
+def has_maps(verdict: Verdict, run: RunRecord) -> bool:
+    return map_names(run.name, run.space)[0].as_posix() in verdict.needs
+
+
+def stored_maps(output: Path, verdict: Verdict, run: RunRecord) -> LocalMaps | None:
+    """Read the maps of one of a verdict's runs, if it has any."""
+    return read_maps(output.joinpath, run.name, run.space) if has_maps(verdict, run) else None
 
 
 def stage_z_maps(stage: Stage, stem: str, volumes: np.ndarray, **parts: str) -> list[Path]:

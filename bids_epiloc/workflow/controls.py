@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 from scipy.special import logit
 
+from bids_epiloc.analysis.norms.choosing import takes_norms
 from bids_epiloc.analysis.norms.comparing import full_protocol, youngest
 from bids_epiloc.analysis.norms.protocol import Protocol
 from bids_epiloc.analysis.norms.records import Source
 from bids_epiloc.analysis.norms.site import Scored
 from bids_epiloc.analysis.verdict import RunRecord, Verdict
-from bids_epiloc.derivatives.local_maps import map_names
+from bids_epiloc.derivatives.local_maps import has_maps
 from bids_epiloc.derivatives.outputs import verdict_paths
 from bids_epiloc.derivatives.verdicts import read_verdict
 from bids_epiloc.errors import MissingInputError, NoMatchError
@@ -23,7 +24,8 @@ from bids_epiloc.inputs.ages import same_label
 from bids_epiloc.inputs.names import entities_of
 from bids_epiloc.inputs.reference import Entry
 from bids_epiloc.inputs.selection import Filters, choose_participants
-from bids_epiloc.methods.registry import method_named
+from bids_epiloc.methods import registry
+from bids_epiloc.methods.base import Method
 
 log = logging.getLogger(__name__)
 SATURATED = 99.0  # the margin of a score that version 0.1 rounded to 1: it could be anything over 10
@@ -32,7 +34,7 @@ SATURATED = 99.0  # the margin of a score that version 0.1 rounded to 1: it coul
 def _released_sources(verdict: Verdict) -> tuple[Source, ...]:
     """Recover the margins from the scores that version 0.1 showed."""
     candidates = [own for own in (verdict.automatic or verdict).candidates if own.score is not None]
-    margins = logit([own.score for own in candidates]) / method_named(verdict.method).log_odds
+    margins = logit([own.score for own in candidates]) / registry.method_named(verdict.method).log_odds
     margins = np.clip(margins, -SATURATED, SATURATED).round(3).tolist()
     return tuple(Source(own.peak_mni, own.side, margin) for own, margin in zip(candidates, margins, strict=True))
 
@@ -58,7 +60,7 @@ class StoredControl:
 
     @property
     def mapped_runs(self) -> list[RunRecord]:
-        return [run for run in self.runs if map_names(run.name, run.space)[0].as_posix() in self.latest.needs]
+        return [run for run in self.runs if has_maps(self.latest, run)]
 
     @property
     def age_years(self) -> float | None:
@@ -115,10 +117,11 @@ def choose_controls(
 def read_control(output: Path, participant: str, filters: Filters, methods: Sequence[str]) -> StoredControl | None:
     """Read a person's first usable session, since each person counts once. Warn if there is none."""
     sessions: dict[str | None, dict[str, Verdict]] = defaultdict(dict)
-    why = "no session or method of theirs was chosen"
+    why = "they have no verdict of a chosen session, by a method that takes norms"
     for verdict in map(read_verdict, verdict_paths(output, participant)):
         in_session = verdict.session is None or filters.has_session(verdict.session)
-        if in_session and (not methods or verdict.method in methods):
+        is_wanted = not methods or verdict.method in methods
+        if in_session and is_wanted and takes_norms(registry.methods().get(verdict.method, Method)):
             if verdict.analysed_runs:
                 sessions[verdict.session][verdict.method] = verdict
             else:

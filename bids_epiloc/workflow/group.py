@@ -10,6 +10,7 @@ import pandas as pd
 from msgspec import structs
 
 from bids_epiloc import RESEARCH_NOTICE, __version__
+from bids_epiloc.analysis.norms.choosing import takes_norms
 from bids_epiloc.analysis.verdict import Verdict
 from bids_epiloc.derivatives.description import is_planted
 from bids_epiloc.derivatives.group import (
@@ -38,6 +39,8 @@ from bids_epiloc.evaluation.traits import Traits
 from bids_epiloc.inputs.files import digest_file
 from bids_epiloc.inputs.reference import Entry, find_reference
 from bids_epiloc.inputs.selection import Filters
+from bids_epiloc.methods import registry
+from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.conclusion import FAILED, UNASSESSABLE
 from bids_epiloc.report.group import write_group_report
 from bids_epiloc.report.group_wording import cohort_paragraph
@@ -86,7 +89,8 @@ def _cohort(job: GroupJob, verdicts: Sequence[Verdict]) -> dict[str, list[Verdic
         try:
             refuse_outdated(job.output, found[method])
             refuse_mixtures(found[method])
-            refuse_other_norms(found[method], job.norms_id)
+            if takes_norms(registry.methods().get(method, Method)):
+                refuse_other_norms(found[method], job.norms_id)
             cohort[method] = found[method]
         except DataError as error:
             if method in asked:

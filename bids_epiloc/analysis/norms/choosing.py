@@ -18,6 +18,11 @@ AGE_SLACK_YEARS = 0.5
 REMAKE = "Run the controls again as this person is run, and then 'epiloc norms'."
 
 
+def takes_norms(method: Method | type[Method]) -> bool:
+    """Say whether healthy people can be scored by a method. One that needs discharges keeps its own threshold."""
+    return not method.needs_discharges
+
+
 def other_settings(first: Settings, second: Settings) -> list[str]:
     """Name the settings that differ. A children's template may, as ages do."""
     theirs = asdict(second)
@@ -29,7 +34,7 @@ def refuse_other_recipe(norms: Norms, methods: Sequence[Method], settings: Setti
     """Refuse norms that were made with other settings, methods or models."""
     if unlike := other_settings(norms.settings, settings):
         raise NormsError(f"The norms were made with other settings: {', '.join(unlike)}. Use the same settings.")
-    for method in methods:
+    for method in filter(takes_norms, methods):
         if (recipe := norms.methods.get(method.name)) is None:
             raise NormsError(f"The norms are for {' and '.join(norms.methods)}, and not {method.name}. {REMAKE}")
         for kind, model in method.models.items():

@@ -32,7 +32,9 @@ def rank_in_words(standing: Standing) -> str:
     if count == 1:
         return f"The best place scores {'no ' * as_high}higher than your one {other}control {p}."
     if as_high == 0:
-        return f"The best place scores higher than all {count} of your {other}controls {p}."
+        return (
+            f"The best place scores higher than {'both' if count == 2 else f'all {count}'} of your {other}controls {p}."
+        )
     return f"With the norms applied, {as_high} of your {count} {other}controls score{'s' * (as_high == 1)} as high {p}."
 
 
