@@ -5,8 +5,24 @@ import nibabel as nib
 import pytest
 from filelock import FileLock
 from heads import T1W, add_electrodes, depth_electrode, planted_run, raw_dataset
-from support import METHODS, SHARED, TRAINING, add_run, app, dataset, healthy, sick, stored_as, tool, write
+from support import (
+    METHODS,
+    SHARED,
+    TRAINING,
+    add_run,
+    app,
+    ball,
+    dataset,
+    healthy,
+    points_of,
+    sick,
+    stored_as,
+    tool,
+    write,
+)
 from threadpoolctl import threadpool_limits
+
+from bids_epiloc.anatomy import grid
 
 threadpool_limits(1)
 os.environ["SOURCE_DATE_EPOCH"] = "1800000000"  # outputs are compared byte by byte, and midnight may fall between them
@@ -96,3 +112,18 @@ def site(once):
         tool("label", folder / "out", "--masks", folder / "data/participants.tsv", "-o", folder / "masks.tsv")
 
     return once("site", make)
+
+
+@pytest.fixture(scope="session")
+def asked(once, study):
+    """Read only. The study, asked about both people's left temporal lobe, and about a mask opposite 01's focus."""
+
+    def make(folder):
+        shutil.copytree(study, folder)
+        mask = ball(points_of(grid.SHAPE, grid.AFFINE), (57, -18, -12)) > 0.5
+        write(folder / "right <b>.nii.gz", nib.Nifti1Image(mask.astype("uint8"), grid.AFFINE))
+        table = write(folder / "asked.tsv", "participant_id\thypothesis\nsub-01\tright <b>.nii.gz\n")
+        words = ["--participant-label", "01", "02", "--hypothesis", "left-temporal", table]
+        app(folder / "data", folder / "out", "participant", *words)
+
+    return once("asked", make)

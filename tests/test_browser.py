@@ -277,3 +277,22 @@ def test_without_webgl_the_pictures_remain(study, visit):
     visit(study / "out/sub-01.html")
     assert page.is_visible("#no-viewer") and page.is_visible(".candidate[open] img.map") and page.is_hidden("canvas")
     assert (study / "out/sub-01.html").stat().st_size < 15e6 * 3 / 4
+
+
+def test_hypotheses_stand_apart_and_the_summary_is_still_one_page(asked, visit):
+    page = visit(asked / "out/sub-01.html")
+    assert page.locator("#asked .tag").all_inner_texts() == ["supported", "elsewhere"]
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
+    page.click("#asked >> text=right <b>.nii.gz")
+    second = page.locator("#hypothesis-2")
+    assert 0 <= second.bounding_box()["y"] < 900 and "lies outside it (left" in second.inner_text()
+
+    def outline_side():
+        """Say how far across the axial slice the blue outline lies, from 0 to 1."""
+        rgb = pixels(base64.b64decode(second.locator("img").get_attribute("src").partition(",")[2]))
+        axial = rgb[:, -rgb.shape[1] * 180 // 573 :]
+        return np.median(np.nonzero(axial[..., 2] - axial[..., 0] > 100)[1]) / axial.shape[1]
+
+    assert outline_side() > 0.7
+    page.check("#radiological")
+    assert outline_side() < 0.3

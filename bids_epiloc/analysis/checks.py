@@ -26,6 +26,7 @@ class RunCheck(Record, frozen=True):
     notes: tuple[str, ...]
     trace: bytes  # by which a copy of the run is known
     joined: tuple[Acquisition, ...] = ()
+    has_lesion: bool = False
 
 
 def bridge_spoilt(loaded: LoadedRun, settings: Settings) -> LoadedRun:
@@ -53,6 +54,7 @@ def check_run(prepared: LoadedRun, settings: Settings) -> RunCheck:
         prepared.notes,
         trace,
         prepared.joined,
+        scan.lesion is not None and bool(scan.lesion.any()),
     )
 
 

@@ -15,6 +15,7 @@ from bids_epiloc.analysis.store import Measures, Store
 from bids_epiloc.anatomy.tissues import template_tissues
 from bids_epiloc.errors import DataError
 from bids_epiloc.features.local_activity import LocalMaps, local_maps
+from bids_epiloc.features.prominence import prominence
 from bids_epiloc.ica.components import WHOLE_BRAIN, Components, Decomposition
 from bids_epiloc.methods.base import Method, PooledSearch
 from bids_epiloc.methods.copies import find_copies
@@ -40,6 +41,8 @@ class MeasuredRun:
     local: LocalMaps | None = None
     age_in_norms: bool = False  # a site's norms stand in for the models' age range
     marks: Marks = field(default_factory=Marks)
+    prominence: Sequence[np.ndarray] = ()  # the maps in which hypotheses are searched, if there are any
+    lesion: np.ndarray | None = None  # with those
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +113,7 @@ def _measure_run(
     store: Store,
     brief: bool,
     pools: _Pools,
+    is_asked: bool,
 ) -> MeasuredRun:
     """Take one run through each step that the store cannot recall. The scan is loaded only if there is one."""
 
@@ -150,6 +154,9 @@ def _measure_run(
             waiting.append(_Waiting(run, kept, evidence().scan.lesion))
     notes = _ica_notes(ica, settings) if ica else ()
     local = None if brief else _local(run, prepared, store)
+    if is_asked or (check.has_lesion and not brief):
+        scan = prepared().scan
+        bare = replace(bare, prominence=prominence(scan), lesion=scan.lesion if check.has_lesion else None)
     return replace(bare, findings=findings, ica_notes=notes, protocol=run.protocol, local=local)
 
 
@@ -166,9 +173,17 @@ def _pool(measured: dict[str, MeasuredRun], pools: _Pools, settings: Settings, s
 
 
 def measure_runs(
-    runs: Sequence[Run], methods: Sequence[Method], settings: Settings, store: Store | None = None, brief: bool = False
+    runs: Sequence[Run],
+    methods: Sequence[Method],
+    settings: Settings,
+    store: Store | None = None,
+    brief: bool = False,
+    is_asked: bool = False,
 ) -> list[MeasuredRun]:
-    """Measure one person's runs for some methods. With `brief`, skip what no verdict depends on, as training does."""
+    """Measure one person's runs for some methods. With `brief`, skip what no verdict depends on, as training does.
+
+    `is_asked` says that there are hypotheses to search, beside any lesion mask.
+    """
     faults = [events.fault for run in runs for events in run.events.values() if events.fault]
     if faults and any(method.needs_discharges for method in methods):
         raise DataError(" ".join(faults))
@@ -177,6 +192,6 @@ def measure_runs(
     store = store or Store()
     for run in runs:
         earlier = {name: other.check for name, other in measured.items()}
-        measured[run.name] = _measure_run(run, earlier, methods, settings, store, brief, pools)
+        measured[run.name] = _measure_run(run, earlier, methods, settings, store, brief, pools, is_asked)
     _pool(measured, pools, settings, store)
     return list(measured.values())

@@ -1,11 +1,13 @@
 """The one path from scans to verdicts. The app, the API, `epiloc classify`, training and the benchmarks all take it."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from bids_epiloc.analysis.deciding import Decision, decide
+from bids_epiloc.analysis.hypotheses import Answers, Hypothesis, search_hypotheses
 from bids_epiloc.analysis.labels import Label, match_labels
 from bids_epiloc.analysis.local import LocalResult, local_activity
 from bids_epiloc.analysis.measuring import MeasuredRun, measure_runs
@@ -34,6 +36,7 @@ class Context:
     notes: Sequence[str] = ()  # of the input: what was passed over, and how the age was found
     norms: Norms | None = None
     other_traces: Sequence[bytes] = ()  # of the person's other sessions, by which norms may know them
+    hypotheses: Sequence[Hypothesis] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,7 @@ class Analysis:
     verdict: Verdict
     decision: Decision
     local: LocalResult | None = None
+    answers: Answers = field(default_factory=Answers)  # to the hypotheses
 
 
 def conclude(method: Method, runs: Sequence[MeasuredRun], context: Context) -> Analysis:
@@ -67,11 +71,18 @@ def conclude(method: Method, runs: Sequence[MeasuredRun], context: Context) -> A
     return Analysis(method, local.shown_in(verdict) if local else verdict, decision, local)
 
 
+def with_answers(analysis: Analysis, answers: Answers) -> Analysis:
+    """Set the hypotheses beside a finished verdict, which they do not change."""
+    records = tuple(own.beside(analysis.verdict) for own in answers.searched)
+    return dataclasses.replace(analysis, verdict=replace(analysis.verdict, hypotheses=records), answers=answers)
+
+
 def analyse_runs(
     runs: Sequence[Run], methods: Sequence[Method], context: Context, store: Store | None = None
 ) -> list[Analysis]:
     """Check, decompose and measure one person's runs, and reach each method's verdict."""
     if context.norms:
         refuse_unfit_runs(context.norms, runs)
-    measured = measure_runs(runs, methods, context.settings, store)
-    return [conclude(method, measured, context) for method in methods]
+    measured = measure_runs(runs, methods, context.settings, store, is_asked=bool(context.hypotheses))
+    answers = search_hypotheses(context.hypotheses, measured)
+    return [with_answers(conclude(method, measured, context), answers) for method in methods]

@@ -157,6 +157,29 @@ class AppliedLabel(Record, frozen=True):
     matched: tuple[str, ...]
 
 
+class RegionSearch(Record, frozen=True, kw_only=True):
+    """The highest place in a region. Heights are in SDs of the person's own map of prominence."""
+
+    peak_mni: tuple[int, int, int] = field(name="PeakMNI")
+    region: str
+    height: float
+    needed: float  # for a region of this size, among this many hypotheses
+    p: float  # allowing for their number
+    opposite: float | None  # the highest peak of the mirror image, if it has one
+    rest: float  # and of all that lies outside
+    searched: float  # the share of its grey matter that the scan shows
+
+
+class HypothesisRecord(Record, frozen=True):
+    """A place that was asked about. `neutral` is not evidence against it."""
+
+    name: str
+    support: Literal["supported", "elsewhere", "neutral"]
+    evidence: str
+    volume_mm3: int = field(name="VolumeMM3")
+    search: RegionSearch | None  # None: it could not be searched
+
+
 class Answer(Record, frozen=True, kw_only=True):
     """The part of a verdict that a review can change."""
 
@@ -182,6 +205,7 @@ class Verdict(Answer, frozen=True, kw_only=True):
     overridden: bool
     automatic: Answer | None = None
     review: tuple[AppliedLabel, ...] = ()
+    hypotheses: tuple[HypothesisRecord, ...] = ()
     unadjusted: Unadjusted | None = None
     local_activity: LocalActivity | None = None
     notice: str

@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bids_epiloc.analysis.checks import RunCheck
+from bids_epiloc.analysis.hypotheses import Hypothesis
 from bids_epiloc.analysis.joining import joined
 from bids_epiloc.analysis.metrics import candidate_ranks, metrics_table
 from bids_epiloc.analysis.norms.choosing import refuse_other_recipe
@@ -19,6 +20,7 @@ from bids_epiloc.analysis.pipeline import Context, analyse_runs
 from bids_epiloc.analysis.runs import LoadedRun, Run
 from bids_epiloc.analysis.store import Store
 from bids_epiloc.anatomy.resample import to_grid
+from bids_epiloc.anatomy.template import template
 from bids_epiloc.api.given import (
     FileName,
     ImageOrFile,
@@ -32,10 +34,12 @@ from bids_epiloc.api.given import (
 from bids_epiloc.api.result import Details, Result
 from bids_epiloc.derivatives.models import load_methods
 from bids_epiloc.derivatives.norms import read_norms
-from bids_epiloc.errors import UsageError
+from bids_epiloc.errors import DataError, UsageError
 from bids_epiloc.features.local_activity import LocalMaps
 from bids_epiloc.ica.components import Components
+from bids_epiloc.inputs.hypotheses import IMAGES
 from bids_epiloc.inputs.images import read_volume
+from bids_epiloc.inputs.region_names import region_named
 from bids_epiloc.inputs.sidecars import TR_RANGE_S
 from bids_epiloc.methods.registry import DEFAULT
 from bids_epiloc.settings import Settings, check_limits
@@ -63,6 +67,21 @@ def _mask_on_grid(image: ImageOrFile | None, name: str) -> np.ndarray | None:
     return to_grid(data > 0, affine) > 0.25
 
 
+def _hypothesis(given: ImageOrFile, number: int) -> Hypothesis:
+    if isinstance(given, str) and not given.lower().endswith(IMAGES):
+        region = region_named(given, "`hypotheses`")
+        return Hypothesis(region.name, region.mask)
+    mask = _mask_on_grid(given, f"the mask of hypothesis {number}")
+    if mask is None or not (mask & template().brain).any():
+        raise DataError(f"The mask of hypothesis {number} marks nothing in the brain. Give it in MNI space.")
+    return Hypothesis(f"mask {number}", lambda: mask)
+
+
+def _hypotheses(given: ImageOrFile | Sequence[ImageOrFile]) -> list[Hypothesis]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    return [_hypothesis(own, number) for number, own in enumerate(listed, 1)]
+
+
 def _check_numbers(trs: Sequence[float], age_years: float | None) -> None:
     for tr_s in trs:
         if not TR_RANGE_S[0] <= tr_s <= TR_RANGE_S[1]:
@@ -81,6 +100,7 @@ def analyse(
     *,
     lesion: ImageOrFile | None = None,
     resection: ImageOrFile | None = None,
+    hypotheses: ImageOrFile | Sequence[ImageOrFile] = (),
     events: TableOrFile | Sequence[TableOrFile | None] | None = None,
     trial_types: str | Sequence[str] = (),
     models: FileName | Sequence[FileName] = (),
@@ -97,6 +117,7 @@ def analyse(
     age_years    if None, the person is taken to be an adult, and the result says so
     lesion       a mask of abnormal tissue, in the same space; it is searched
     resection    a mask of a resection or other cavity; no focus is named in it or opposite it
+    hypotheses   places to ask about: names such as "left-temporal", or masks in the same space
     events       for each run, its events.tsv as a path or a DataFrame, with onsets from the image's first volume
     trial_types  the events that are discharges; by default, those with discharge, ied, spike or sharp in their name
     models       files of your own models, in place of the shipped ones
@@ -121,6 +142,8 @@ def analyse(
     lesion_on_grid = _mask_on_grid(lesion, "the lesion mask")
     cavity = _mask_on_grid(resection, "the resection mask")
 
+    asked = _hypotheses(hypotheses)
+
     def load(index: int) -> LoadedRun:
         bold = image_source(images[index], f"run {index + 1}")
         brain = None if masks[index] is None else image_source(masks[index], f"the mask of run {index + 1}")
@@ -137,7 +160,9 @@ def analyse(
     given = [joined("run-all", given, settings)] if settings.concatenate_runs else given
     store = _InMemory()
     with threadpool_limits(1):  # as in the app: more threads round differently, and ICA magnifies that
-        (analysis,) = analyse_runs(given, methods, Context(participant, None, settings, norms=site), store)
+        (analysis,) = analyse_runs(
+            given, methods, Context(participant, None, settings, norms=site, hypotheses=asked), store
+        )
     details = Details(
         metrics=lambda run: metrics_table(analysis, run.name).reset_index(drop=True),
         components=lambda run: store.components[run.name],

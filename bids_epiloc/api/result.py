@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from bids_epiloc.analysis.verdict import CandidateRecord, Focus, RunRecord, Verdict
+from bids_epiloc.analysis.verdict import CandidateRecord, Focus, HypothesisRecord, RunRecord, Verdict
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.warp import Volume
 from bids_epiloc.derivatives.images import as_image
@@ -69,6 +69,11 @@ class Result:
     def candidates(self) -> tuple[CandidateRecord, ...]:
         """The best places, in order. A healthy scan has candidates too."""
         return self.record.candidates
+
+    @property
+    def hypotheses(self) -> tuple[HypothesisRecord, ...]:
+        """The places that were asked about, and any lesion mask, each with its `support`."""
+        return self.record.hypotheses
 
     @cached_property
     def components(self) -> pd.DataFrame:
@@ -148,6 +153,7 @@ class Result:
             f"  {own.rank}. {wording.place(own)} at MNI {own.peak_mni}. {wording.standing(self.record, own)}"
             for own in self.candidates
         ]
+        lines += [f"Hypothesis, {own.name}: {own.support}. {own.evidence}" for own in self.hypotheses]
         return "\n".join([*lines, *wording.all_notes(self.record), self.record.notice])
 
     def _repr_html_(self) -> str:

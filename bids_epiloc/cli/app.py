@@ -50,6 +50,12 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="epiloc (the default), hunyadi, epik, cnn or eeg; at group level, default: all",
     )
+    add_many(
+        group,
+        "--hypothesis",
+        metavar="H",
+        help="places to ask about: left-temporal, right-amygdala, a mask, or a table",
+    )
     arguments.add_trial_types(group)
     add_many(group, "--model", type=Path, metavar="FILE", help="your own models, in place of the shipped ones")
     group.add_argument("--norms", type=Path, metavar="FILE", help="your site's controls, from 'epiloc norms'")
@@ -100,6 +106,7 @@ def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
     from bids_epiloc.derivatives.norms import read_norms
     from bids_epiloc.inputs.dataset import open_input
     from bids_epiloc.inputs.discovery import find_sessions
+    from bids_epiloc.inputs.hypotheses import read_questions
     from bids_epiloc.inputs.labels import read_labels
     from bids_epiloc.inputs.templates import parse_template
     from bids_epiloc.methods import registry
@@ -111,6 +118,7 @@ def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
     args.template = args.template and parse_template(args.template)
     settings = Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)})
     participants.point_to_fmriprep(dataset, words)
+    questions = read_questions(args.hypothesis, dataset.participants)
     if args.dry_run:
         print(*participants.dry_run(find_sessions(dataset, filters, settings.pool_sessions)), sep="\n")
         return 0
@@ -126,6 +134,7 @@ def _participant(args: argparse.Namespace, words: Sequence[str]) -> int:
         args.export_melodic,
         args.drop_reviews,
         trial_types=tuple(args.trial_type),
+        questions=questions,
     )
     job = replace(job, norms=read_norms(args.norms)) if args.norms else job
     resources = Resources(args.nprocs, args.omp_nthreads, args.mem_mb, args.scheduler)
@@ -163,6 +172,8 @@ def _command(args: argparse.Namespace, words: Sequence[str]) -> int | None:
         raise UsageError("--reports-only changes no result, so it cannot apply or drop labels. Leave it out.")
     if args.reports_only and args.norms:
         raise UsageError("--reports-only changes no result, so it cannot apply norms. Leave one out.")
+    if args.hypothesis and (args.reports_only or args.analysis_level == "group"):
+        raise UsageError("--hypothesis searches the scans, so it needs the participant level, without --reports-only.")
     if args.reports_only and not args.dry_run:
         from bids_epiloc.workflow.rebuilding import rebuild_reports
 

@@ -33,6 +33,8 @@ NAMES = {
     "markups": "{folder}/func/{stem}_space-T1w_desc-{desc}_{what}.mrk.json",
     "contacts": "{folder}/func/{stem}_desc-{desc}_contacts.tsv",
     "z_map": "{folder}/func/{stem}_task-{task}_space-{space}_stat-{stat}z_desc-{desc}_boldmap.nii.gz",
+    "hypotheses": "{folder}/func/{stem}_task-{task}_space-{space}_desc-{desc}_hypotheses.nii.gz",
+    "prominence": "{folder}/func/{stem}_task-{task}_space-{space}_desc-{desc}_prominence.nii.gz",
     "t1w": "{folder}/anat/{stem}_desc-brain_T1w.nii.gz",
     "t1w_in_template": "{folder}/anat/{stem}_space-{space}_desc-brain_T1w.nii.gz",
     "transform": "{folder}/anat/{stem}_from-T1w_to-{space}_mode-image_xfm.nii.gz",
@@ -55,7 +57,7 @@ BIDSIGNORE = (
     *("*.html", "figures", "log", "group", "melodic", "*_verdict.json", "*_boldref.*", "*_xfm.*"),
     *("*_components.*", "*_mixing.*", "*_decomposition.json", "*_metrics.*", "*_timeseries.*"),
     *("*_review.json", "retired", "*_boldmap.*"),
-    *("*_statmap.*", "*.mrk.json", "*_contacts.*"),
+    *("*_statmap.*", "*.mrk.json", "*_contacts.*", "*_hypotheses.*", "*_prominence.*"),
 )
 
 

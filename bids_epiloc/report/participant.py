@@ -21,6 +21,7 @@ from bids_epiloc.inputs.names import session_stem
 from bids_epiloc.report import pictures, wording
 from bids_epiloc.report.components import CandidateView, RunComponents, TableRow, embedded_image
 from bids_epiloc.report.contacts import contacts_for_viewer, contacts_views
+from bids_epiloc.report.hypotheses import hypothesis_views
 from bids_epiloc.report.pages import write_page
 from bids_epiloc.report.pictures import Backdrop
 from bids_epiloc.report.places import damage_of, mean_image, place_views
@@ -117,6 +118,7 @@ def write_report(output: Path, stem: str) -> Path:
         "main": main,
         "verdicts": verdicts,
         "places": place_views(output, main, backdrop),
+        "hypotheses": hypothesis_views(output, verdicts, backdrop),
         "disagree": _disagree(verdicts),
         "qualities": [quality_view(output, run, main.settings) for run in runs.values()],
         "anatomies": {own: anatomy for own, anatomy in anatomies.items() if anatomy},

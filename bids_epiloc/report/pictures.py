@@ -149,6 +149,21 @@ def focus_slices(
     return Slices(panels)
 
 
+def region_slices(
+    backdrop: Backdrop, region: Volume, values: Volume, through: Sequence[float], limits: tuple[float, float]
+) -> Slices:
+    """Show a map under the outline of a region, with a ring about the point at which the slices meet."""
+    panels = []
+    for plane in PLANES:
+        xyz = backdrop.points(plane, through, 0.8)
+        rgb, inside = backdrop.grey(xyz), ndimage.gaussian_filter(_cut(region, xyz), 1.5) > 0.5
+        _paint(rgb, _cut(values, xyz), *limits)
+        rgb[inside & ~ndimage.binary_erosion(inside, iterations=2)] = SKY
+        rgb[np.abs(np.linalg.norm(xyz - through, axis=-1) - 9) < 0.6] = 255
+        panels.append((rgb, plane, _side(plane, through[0])))
+    return Slices(panels)
+
+
 @cache
 def _silhouette(plane: str, pixel_mm: float) -> tuple[np.ndarray, np.ndarray]:
     """The brain as seen through a plane, and where each pixel lies in a projection of the grid."""

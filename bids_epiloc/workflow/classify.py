@@ -88,7 +88,9 @@ def _load(folder: MelodicFolder, tr_s: float, given_noise: np.ndarray | None) ->
     return replace(loaded, preprocessing=steps, faults=() if registration.good else (fault,))
 
 
-def _runs(given: MelodicRuns, folders: list[MelodicFolder], store: StoredResults) -> tuple[list[Run], AnatomyOf]:
+def _runs(
+    given: MelodicRuns, folders: list[MelodicFolder], store: StoredResults
+) -> tuple[list[Run], AnatomyOf, tuple[()]]:
     runs = []
     for index, folder in enumerate(folders):
         labels = read_fix_labels(given.fix_labels[index], folder.mixing.shape[1]) if given.fix_labels else None
@@ -98,7 +100,7 @@ def _runs(given: MelodicRuns, folders: list[MelodicFolder], store: StoredResults
         motion = None if folder.motion is None else folder.motion.tolist()
         images = [digest_file(folder.maps), digest_file(folder.mean)]
         store.inputs[name] = digest(images, _identity(folder), motion, labels, given.tr_s)
-    return runs, lambda _: None
+    return runs, lambda _: None, ()
 
 
 def _identity(folder: MelodicFolder) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from bids_epiloc.analysis.norms.site import Norms
+from bids_epiloc.inputs.hypotheses import Question
 from bids_epiloc.methods.base import Method
 from bids_epiloc.settings import Settings
 
@@ -21,6 +22,7 @@ class Job:
     drop_reviews: bool = False
     norms: Norms | None = None
     trial_types: tuple[str, ...] = ()  # the events that are discharges; by default, those named so
+    questions: tuple[Question, ...] = ()  # the hypotheses, about everyone
 
 
 @dataclass(frozen=True)

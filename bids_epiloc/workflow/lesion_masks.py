@@ -94,7 +94,7 @@ def _route(mask: Mask, used: T1w | None, tried: Mapping[Path, T1w]) -> Warp | st
     return "it is in T1w space, and there is no T1w of its own that can be used"
 
 
-def _on_grid(mask: Mask, used: T1w | None, tried: Mapping[Path, T1w]) -> np.ndarray | str:
+def place_mask(mask: Mask, used: T1w | None, tried: Mapping[Path, T1w]) -> np.ndarray | str:
     """Places one mask, or says why it cannot be placed."""
     route = _route(mask, used, tried)
     if isinstance(route, str):
@@ -125,7 +125,7 @@ def place_masks(masks: Sequence[Mask], used: T1w | None, tried: Mapping[Path, T1
         name = mask.file.path.name
         if not mask.volume.data.any():
             notes.append(f"The mask {name} was not used: it marks no voxel.")
-        elif isinstance(found := _on_grid(mask, used, tried), str):
+        elif isinstance(found := place_mask(mask, used, tried), str):
             notes.append(f"The mask {name} was not used: {found}.")
             unplaced[mask.file] = found
         else:

@@ -4,7 +4,7 @@ Each set of files has a record with a fingerprint of everything that it was made
 
     a run's check, preprocessing and ICA    its input files' contents, the settings, and the code's version
     a method's features                     those, the ICA's id, and the method's list of features
-    a verdict                               its runs, their ages and events, the models, norms, review and notes
+    a verdict                               its runs, their ages and events, and all else in its `Context`
     a verdict's contacts                    that verdict's, and the electrodes' files
 """
 
@@ -45,7 +45,7 @@ from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import FORMAT_VERSION, Settings
 from bids_epiloc.workflow.quality_files import stage_quality
 
-REVISION = 5  # raise it when reading, preprocessing, the checks or the ICA change between two versions
+REVISION = 6  # raise it when reading, preprocessing, the checks or the ICA change between two versions
 _SIDECAR_KEYS = ("RepetitionTime", "SliceTiming", "SliceEncodingDirection", "EchoTime", "StartTime")
 
 
@@ -120,7 +120,8 @@ class StoredResults(Store):
         models = {kind: model.identity for kind, model in method.models.items()}
         inputs = [(run.name, self.inputs[run.name], run.age_years, str(run.protocol), _events_of(run)) for run in runs]
         norms = [local_activity.REVISION, context.norms and context.norms.id]
-        return self.fingerprint(inputs, _features_of(method), models, labels, context.notes, norms)
+        asked = [(own.name, own.digest) for own in context.hypotheses]
+        return self.fingerprint(inputs, _features_of(method), models, labels, context.notes, norms, asked)
 
     def recall(self, name: Path, kind: type[Kind], fingerprint: str) -> Kind | None:
         """Read a set's record, if it was made from the same things and none of its files is missing."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from bids_epiloc.analysis.hypotheses import Hypothesis
 from bids_epiloc.analysis.pipeline import Context, analyse_runs
 from bids_epiloc.analysis.recording import failed_verdict, unmatched_warning
 from bids_epiloc.analysis.runs import Run
@@ -23,6 +24,7 @@ from bids_epiloc.inputs.names import session_stem
 from bids_epiloc.inputs.templates import home
 from bids_epiloc.report.participant import write_report
 from bids_epiloc.workflow.contacts import stage_contacts
+from bids_epiloc.workflow.hypotheses import hypotheses_of
 from bids_epiloc.workflow.job import Job, Outcome
 from bids_epiloc.workflow.loading import Loader, visit_of
 from bids_epiloc.workflow.reuse import StoredResults, drop_outdated
@@ -38,7 +40,7 @@ class Task:
 
     participant: str
     session: str | None
-    find_runs: Callable[[StoredResults], tuple[list[Run], AnatomyOf]]
+    find_runs: Callable[[StoredResults], tuple[list[Run], AnatomyOf, Sequence[Hypothesis]]]
     private_folders: Sequence[Path]  # of this machine: no output may name them
     age_advice: str = "Give it with --age."
     passed_over: Sequence[str] = ()  # for the verdict's notes; the console was told when the runs were listed
@@ -59,7 +61,8 @@ def _run_warnings(verdict: Verdict) -> list[str]:
 def _analyse(task: Task, context: Context, job: Job, stage: Stage) -> list[str]:
     """Stage the verdicts that are not up to date, and give the warnings."""
     store = StoredResults(stage, job.settings, job.overwrite)
-    runs, anatomy_of = task.find_runs(store)
+    runs, anatomy_of, hypotheses = task.find_runs(store)
+    context = replace(context, hypotheses=hypotheses)
     if job.norms:
         others = stored_traces(job.output, task.participant, but=[run.name for run in runs])
         context = replace(context, norms=job.norms, other_traces=others)
@@ -164,12 +167,13 @@ def run_task(task: Task, job: Job) -> Outcome:
         warnings.append(f"{task.stem}: No age was found, so the participant is taken to be an adult. {task.age_advice}")
     warnings += [unmatched_warning(label) for verdict in verdicts for label in verdict.review if not label.matched]
     lines = [f"{task.stem}, {verdict.method}: {verdict.verdict}. {verdict.reason}" for verdict in verdicts]
+    lines += [f"{task.stem}, {own.name}: {own.support}. {own.evidence}" for own in verdicts[0].hypotheses]
     return Outcome(tuple(lines), tuple(warnings))
 
 
-def _runs_of(session: Session, job: Job, store: StoredResults) -> tuple[list[Run], AnatomyOf]:
+def _runs_of(session: Session, job: Job, store: StoredResults) -> tuple[list[Run], AnatomyOf, Sequence[Hypothesis]]:
     loader = Loader(session, store.settings, store)
-    return loader.runs(job.trial_types), loader.anatomy_of
+    return loader.runs(job.trial_types), loader.anatomy_of, hypotheses_of(job.questions, loader)
 
 
 def _task_of(session: Session, job: Job, left_out: Sequence[str] = ()) -> Task:

@@ -21,6 +21,7 @@ from bids_epiloc.ica.components import WHOLE_BRAIN
 from bids_epiloc.inputs.names import entities_of, session_stem
 from bids_epiloc.inputs.tables import write_table
 from bids_epiloc.settings import FORMAT_VERSION
+from bids_epiloc.workflow.hypothesis_files import stage_hypotheses
 from bids_epiloc.workflow.masks import stage_chosen, stage_lead_masks, stage_masks
 from bids_epiloc.workflow.navigation import measured_in_t1w, ranks_in_t1w, stage_places
 from bids_epiloc.workflow.reuse import StoredResults
@@ -73,6 +74,7 @@ def stage_analysis(store: StoredResults, analysis: Analysis, fingerprint: str, a
     for run in verdict.analysed_runs:
         files += _stage_metrics(store, analysis, run)
         files += stage_chosen(stage, analysis, run) if verdict.review else []
+    files += stage_hypotheses(stage, analysis)
     if verdict.shown_on:
         anatomy = anatomy_of(verdict.shown_on)
         in_t1w = ranks_in_t1w(analysis, anatomy.to_t1w) if anatomy and anatomy.to_t1w else None
