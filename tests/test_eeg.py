@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from heads import add_electrodes
 from nilearn.glm import compute_contrast
 from nilearn.glm.first_level import compute_regressor, run_glm
-from support import LEFT, add_run, app, ball, contents, dataset, healthy, image_of, near, verdict, write
+from support import LEFT, add_run, app, ball, contents, dataset, healthy, image_of, near, read_tsv, verdict, write
 
 import bids_epiloc
 from bids_epiloc.analysis.events import Acquisition, Events, marks_of
@@ -148,7 +149,9 @@ def test_the_app_follows_the_events_and_the_blind_verdict_does_not(tmp_path, mon
     events = write(raw / "sub-01/func/sub-01_task-rest_run-1_events.tsv", table(np.add(SPIKES, 4), "S1"))
     write(data / "participants.tsv", "participant_id\tgroup\tside\tlobe\nsub-01\tpatient\tleft\ttemporal\n")
     words = [data, out, "participant", "--raw-dir", raw, "--dummy-scans", 2, "--trial-type", "S1", "--method"]
+    add_electrodes(raw, {"A1": LEFT}, "MNI152Lin")
     app(*words, "epiloc", "eeg")
+    assert read_tsv(contacts := out / "sub-01/func/sub-01_desc-eeg_contacts.tsv")["candidate1_t"][0] > 5
     told, blind = verdict(out, method="eeg"), verdict(out)
     assert near(told["Focus"]["PeakMNI"], LEFT) and told["Candidates"][0]["Agreement"]["PeakSeconds"] == 5
     assert [run["Reason"] for run in told["Runs"]] == [None, "it has no discharges"]
@@ -163,7 +166,7 @@ def test_the_app_follows_the_events_and_the_blind_verdict_does_not(tmp_path, mon
     monkeypatch.setattr("bids_epiloc.workflow.loading.Loader.load", lambda *_: pytest.fail("a scan was read again"))
     monkeypatch.setattr("bids_epiloc.workflow.session.write_report", lambda *_: None)
     write(events, "onset\tduration\nsoon\t0\n")
-    assert "desc-eeg_verdict.json was removed" in app(*words, "epiloc").err
+    assert "desc-eeg_verdict.json was removed" in app(*words, "epiloc").err and not contacts.exists()
     after = verdict(out)
     assert "No discharges are drawn" in after["Runs"][0]["Notes"][-1] and "Agreement" not in after["Candidates"][0]
     assert [own["Score"] for own in after["Candidates"]] == [own["Score"] for own in blind["Candidates"]]

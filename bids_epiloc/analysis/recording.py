@@ -26,7 +26,7 @@ from bids_epiloc.analysis.verdict import (
 )
 from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.features.discharges import agreement
-from bids_epiloc.ica.components import WHOLE_BRAIN
+from bids_epiloc.ica.components import WHOLE_BRAIN, kind_of
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.conclusion import FAILED, LOCALIZED, Candidate, Follower, shown_score
 from bids_epiloc.methods.concordance import concordance
@@ -70,6 +70,7 @@ def _spread(follower: Follower) -> SpreadRecord:
 def _candidate(rank: int, candidate: Candidate, decision: Decision, method: Method) -> CandidateRecord:
     score = float(shown_score(candidate.score, method.threshold))
     seeds = None if candidate.repeatability is None else float(candidate.repeatability)
+    statistics = {search.kind: search.statistic for search in method.searches}
     return CandidateRecord(
         **asdict(_place_of(candidate, decision)),
         rank=rank,
@@ -77,6 +78,7 @@ def _candidate(rank: int, candidate: Candidate, decision: Decision, method: Meth
         grade=decision.conclusion.grade_of(candidate),
         strength=candidate.strength,
         components=tuple(ComponentName(*member) for member in candidate.members),
+        statistic=statistics.get(kind_of(candidate.members[0].component), "z"),
         repeatability=Repeatability(seeds, len(candidate.members), len(decision.voters)),
         reasons=tuple(map(str, candidate.reasons)),
         alternatives=candidate.alternatives,

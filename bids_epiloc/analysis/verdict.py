@@ -97,6 +97,7 @@ class CandidateRecord(Location, frozen=True, kw_only=True):
     grade: Grade | None = None
     strength: Strength | None = None
     components: tuple[ComponentName, ...]
+    statistic: str = "z"  # what the map of its first component holds
     repeatability: Repeatability
     reasons: tuple[str, ...]
     alternatives: tuple[Alternative, ...] | None = None

@@ -19,7 +19,7 @@ class Reading(Record, frozen=True):
     rank: int
     distance_mm: float | None = field(name="DistanceMM")  # to its outline, and 0 inside
     peak_distance_mm: float = field(name="PeakDistanceMM")
-    z: float | None  # None where the run has no data
+    value: float | None  # of its map; None where the run has no data
 
 
 class Contact(Record, frozen=True):

@@ -29,7 +29,7 @@ NAMES = {
     "mask": "{folder}/func/{stem}_task-{task}_space-{space}_desc-{desc}_mask.nii.gz",
     "dseg": "{folder}/func/{stem}_task-{task}_space-{space}_desc-{desc}_dseg.nii.gz",
     "place_mask": "{folder}/func/{stem}_task-{task}_space-T1w_label-{label}_desc-{desc}_mask.nii.gz",
-    "place_z": "{folder}/func/{stem}_task-{task}_space-T1w_label-{label}_desc-{desc}_stat-z_statmap.nii.gz",
+    "place_map": "{folder}/func/{stem}_task-{task}_space-T1w_label-{label}_desc-{desc}_stat-{stat}_statmap.nii.gz",
     "markups": "{folder}/func/{stem}_space-T1w_desc-{desc}_{what}.mrk.json",
     "contacts": "{folder}/func/{stem}_desc-{desc}_contacts.tsv",
     "z_map": "{folder}/func/{stem}_task-{task}_space-{space}_stat-{stat}z_desc-{desc}_boldmap.nii.gz",

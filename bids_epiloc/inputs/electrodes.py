@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import scipy  # which loads `spatial` only when there are electrodes
+from scipy.spatial import KDTree
 
 from bids_epiloc.anatomy.warp import move
 from bids_epiloc.errors import DataError
@@ -147,7 +147,7 @@ def _read_contacts(path: Path) -> tuple[list[str], np.ndarray]:
 def _check_scale(files: ElectrodeFiles, positions_mm: np.ndarray, unit: str) -> None:
     """Refuse metres or centimetres that are called millimetres: they huddle about the origin."""
     known = positions_mm[np.isfinite(positions_mm[:, 0])]
-    spacing_mm = np.median(scipy.spatial.KDTree(known).query(known, k=2)[0][:, 1])
+    spacing_mm = np.median(KDTree(known).query(known, k=2)[0][:, 1])
     reach_mm = np.abs(known).max()
     if reach_mm < 0.5 or (reach_mm < 15 and spacing_mm < 2):
         raise DataError(

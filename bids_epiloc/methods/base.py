@@ -31,6 +31,7 @@ class Search(ABC):
     features: ClassVar[Columns]  # what `find` measures
     decisions: ClassVar[Columns] = {}  # what `classify` adds, beyond `score`, `class` and `reason`
     revision: ClassVar[int] = 1  # raise it when `find` gives other values, so that stored ones are not reused
+    statistic: ClassVar[str] = "z"  # what its maps hold
 
     @abstractmethod
     def find(self, evidence: Evidence) -> tuple[Components, pd.DataFrame]:

@@ -99,6 +99,7 @@ def _courses(run: MarkedRun, peaks: Sequence[_Peak]) -> np.ndarray:
 
 class EegSearch(PooledSearch[MarkedRun]):
     kind = "eeg"
+    statistic = "t"
     features = {
         "t": "The size of t at the cluster's peak, over all runs",
         "t_needed": "The t that is significant in this voxel, for this trial type, at a family-wise error of 0.05",

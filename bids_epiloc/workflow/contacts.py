@@ -78,12 +78,13 @@ def _contacts(implant: Implant, ranks: Volume, maps: list[tuple[CandidateRecord,
     ]
 
 
-def _row(contact: Contact) -> dict[str, object]:
+def _row(contact: Contact, verdict: Verdict) -> dict[str, object]:
     row: dict[str, object] = {"name": contact.name, "source": contact.source}
     for space, position in (("mni", contact.mni), ("t1w", contact.t1w)):
         row |= {f"{axis}_{space}": mm for axis, mm in zip("xyz", position or [None] * 3, strict=True)}
     for own in contact.readings:
-        values = {"distance_mm": own.distance_mm, "peak_distance_mm": own.peak_distance_mm, "z": own.z}
+        statistic = verdict.candidates[own.rank - 1].statistic
+        values = {"distance_mm": own.distance_mm, "peak_distance_mm": own.peak_distance_mm, statistic: own.value}
         row |= {f"candidate{own.rank}_{column}": value for column, value in values.items()}
     return row
 
@@ -91,7 +92,7 @@ def _row(contact: Contact) -> dict[str, object]:
 def _stage_files(stage: Stage, verdict: Verdict, contacts: Sequence[Contact]) -> list[Path]:
     """Write the table and, with a T1w, the markups."""
     files = [contacts_name(verdict)]
-    write_table(stage.new(files[0]), pd.DataFrame(map(_row, contacts)))
+    write_table(stage.new(files[0]), pd.DataFrame(_row(contact, verdict) for contact in contacts))
     if points := [Point(contact.name, contact.t1w, contact.source) for contact in contacts if contact.t1w]:
         stem = session_stem(verdict.participant, verdict.session)
         files.append(name_of("markups", stem, desc=verdict.method, what="contacts"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import scipy  # which loads `spatial` only when there are electrodes
+from scipy.spatial import KDTree
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import template
@@ -73,7 +73,7 @@ def _check_acpc(electrodes: Electrodes, landmarks: np.ndarray) -> list[str]:
 def _check_reach(files: ElectrodeFiles, mni: np.ndarray) -> None:
     """Refuse contacts that mostly lie far from the brain, as those in another space or unit do."""
     reach_mm = REACH_MM[files.is_scalp]
-    brain = scipy.spatial.KDTree(grid.world(np.flatnonzero(template().brain)))
+    brain = KDTree(grid.world(np.flatnonzero(template().brain)))
     distances = brain.query(mni, distance_upper_bound=reach_mm)[0]
     if np.isfinite(distances).mean() < MIN_SHARE_IN_REACH:
         raise DataError(

@@ -96,8 +96,8 @@ def stage_places(stage: Stage, verdict: Verdict, anatomy: "Anatomy", ranks: np.n
         step = float(np.abs(z).max()) / Z_LEVELS
         image = as_image(to_t1w(z / step, np.int16), to_t1w.affine, template=False)
         image.header.set_slope_inter(step, 0)
-        image.header.set_intent("z score")
-        files += stage_image(stage, name_of("place_z", stem, **parts), image, sidecar | {"Map": place.components[0]})
+        name = name_of("place_map", stem, stat=place.statistic, **parts)
+        files += stage_image(stage, name, image, sidecar | {"Map": place.components[0]})
         points.append(Point(place_name(verdict, place), place.peak_t1w, f"{description} {verdict.notice}"))
     if points:
         files.append(name_of("markups", stem, desc=verdict.method, what="peaks"))

@@ -83,6 +83,7 @@
   function show(panel) {
     for (const other of panels) other.open = other === panel;
     candidate.value = panel.dataset.key;
+    control("statistic").textContent = panel.dataset.statistic;
     panel.querySelector("summary").after(box);
     return draw(true);
   }
