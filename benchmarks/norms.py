@@ -14,10 +14,11 @@ import numpy as np
 from tables import show
 from threadpoolctl import threadpool_limits
 
-from bids_epiloc.analysis.measuring import MeasuredRun, measure_runs
+from bids_epiloc.analysis.measuring import measure_runs
 from bids_epiloc.analysis.norms.site import Norms
 from bids_epiloc.analysis.norms.yardstick import Yardstick
 from bids_epiloc.analysis.pipeline import Context, conclude
+from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.analysis.runs import Run
 from bids_epiloc.analysis.verdict import CandidateRecord, Verdict
 from bids_epiloc.anatomy import grid

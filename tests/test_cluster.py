@@ -86,6 +86,15 @@ def test_a_dask_tasks_error_is_named_and_only_a_kill_is_called_one(monkeypatch):
     assert "killed, perhaps for memory" in killed
 
 
+def test_one_persons_runs_are_measured_side_by_side_with_the_same_bytes(study, tmp_path):
+    words = [study / "data", tmp_path, *OPTIONS, "--participant-label", "01", "--nprocs", "2"]
+    worker = subprocess.Popen([BIN / "bids-epiloc", *words])
+    children = Path(f"/proc/{worker.pid}/task/{worker.pid}/children")
+    wait_for(lambda: len(children.read_text().split()) >= 3)  # two workers, and multiprocessing's own helper
+    assert worker.wait() == 0 and not differences(tmp_path, study, "sub-01/**/*")
+    assert not differences(tmp_path, study, "sub-01.html")
+
+
 def test_a_pool_and_a_job_array_write_one_folder_at_once(study, tmp_path):
     command = [BIN / "bids-epiloc", study / "data", tmp_path, *OPTIONS]
     jobs = [subprocess.Popen([*command, *more]) for more in (["--nprocs", "2"], ["--participant-label", "02"])]

@@ -163,7 +163,7 @@ def test_an_enhanced_series_takes_an_earlier_releases_finding_and_a_lead(raw_foc
 def test_a_series_that_fmriprep_merged_into_the_t1w_takes_the_outline_in_its_own_place(raw_focus, tmp_path):
     out, to_t1w = edit_verdict(raw_focus, tmp_path, lambda _: None), turn([0, 0, 0], [-4, -4, -4])
     path = next(out.rglob("*_from-T1w_*.json"))
-    write(path, read_json(path) | {"Originals": [{"Name": "sub-01_run-2", "ToT1W": to_t1w.tolist()}]})
+    write(path, read_json(path) | {"Originals": [{"Name": "sub-01_run-2", "ToT1w": to_t1w.tolist()}]})
     export(out, scanner_series(tmp_path / "series", shift_mm=4), tmp_path / "export")
     (seg, affine), _ = read_back(tmp_path / "export")
     assert apart_mm((seg, to_t1w @ affine), t1w_mask(out)) < 0.05

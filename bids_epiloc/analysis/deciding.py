@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bids_epiloc.analysis.measuring import MeasuredRun
 from bids_epiloc.analysis.norms.choosing import Peers
 from bids_epiloc.analysis.norms.judging import held_to, sources_of
 from bids_epiloc.analysis.norms.records import Source, Standing
 from bids_epiloc.analysis.norms.standing import rank_in_words, standing_of
+from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.conclusion import LOCALIZED, UNASSESSABLE, Candidate, Conclusion, Lateralisation
 from bids_epiloc.methods.findings import Findings, Member

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 from scipy import ndimage, stats
 
-from bids_epiloc.analysis.measuring import MeasuredRun
+from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.analysis.verdict import CandidateRecord, HypothesisRecord, RegionSearch, Verdict
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.clusters import Cluster

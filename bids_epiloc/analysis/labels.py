@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bids_epiloc.analysis.measuring import MeasuredRun
+from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.analysis.signatures import Signature, signatures_of, successors
 from bids_epiloc.analysis.verdict import AppliedLabel, LabelName
 from bids_epiloc.ica.components import kind_of

@@ -7,11 +7,11 @@ from typing import TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from bids_epiloc.analysis.measuring import MeasuredRun
 from bids_epiloc.analysis.norms import zscores
 from bids_epiloc.analysis.norms.comparing import Comparison
 from bids_epiloc.analysis.norms.records import LocalActivity, LocalValue, LocalValues
 from bids_epiloc.analysis.norms.site import Control
+from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.analysis.verdict import Answer, Verdict
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import template

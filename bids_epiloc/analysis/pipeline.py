@@ -10,13 +10,14 @@ from bids_epiloc.analysis.deciding import Decision, decide
 from bids_epiloc.analysis.hypotheses import Answers, Hypothesis, search_hypotheses
 from bids_epiloc.analysis.labels import Label, match_labels
 from bids_epiloc.analysis.local import LocalResult, local_activity
-from bids_epiloc.analysis.measuring import MeasuredRun, measure_runs
+from bids_epiloc.analysis.measuring import measure_runs
 from bids_epiloc.analysis.norms.choosing import takes_norms
 from bids_epiloc.analysis.norms.comparing import Comparison, refuse_unfit_runs, with_lifted_ages
 from bids_epiloc.analysis.norms.judging import unadjusted
 from bids_epiloc.analysis.norms.site import Norms
 from bids_epiloc.analysis.recording import answer_of, verdict_of
 from bids_epiloc.analysis.review import review
+from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.analysis.runs import Run
 from bids_epiloc.analysis.store import Store
 from bids_epiloc.analysis.verdict import Verdict

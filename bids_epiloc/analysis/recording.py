@@ -9,8 +9,8 @@ from bids_epiloc import RESEARCH_NOTICE, __version__
 from bids_epiloc.analysis.blind_spots import blind_spots
 from bids_epiloc.analysis.deciding import NO_DISCHARGES, NOT_JUDGED, Decision, outside_range
 from bids_epiloc.analysis.events import Marks
-from bids_epiloc.analysis.measuring import MeasuredRun
 from bids_epiloc.analysis.norms.standing import notes_on
+from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.analysis.verdict import (
     Answer,
     AppliedLabel,

@@ -10,7 +10,7 @@ from dataclasses import replace
 import pandas as pd
 
 from bids_epiloc.analysis.deciding import Decision, decide, outside_range, range_warning
-from bids_epiloc.analysis.measuring import MeasuredRun
+from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.analysis.verdict import AppliedLabel
 from bids_epiloc.methods import copies
 from bids_epiloc.methods.base import Method

@@ -1,7 +1,8 @@
 """Where an analysis asks for the results of its costly steps before it computes them, and hands them in after."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import pandas as pd
 
@@ -11,6 +12,8 @@ from bids_epiloc.features.local_activity import LocalMaps
 from bids_epiloc.ica.components import Components, Decomposition
 from bids_epiloc.methods.base import Method
 from bids_epiloc.preprocess.scan import Scan
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,13 @@ class Measures:
 
 class Store:
     """A store that remembers nothing. The app's, `workflow.reuse.StoredResults`, uses the output folder."""
+
+    def work_ahead(self, runs: Sequence[Run], step: Callable[[Run, "Store"], Result]) -> dict[str, Result]:
+        """Take some runs through a step in other processes, if there are any, and give the results by name."""
+        return {}
+
+    def adopt(self, run: Run) -> None:
+        """Keep what was handed in for a run while working ahead."""
 
     def recall_check(self, run: Run) -> RunCheck | None:
         return None

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from msgspec import field
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.warp import LPS, Projection, Warp, grid_points, move
@@ -15,7 +16,8 @@ class OriginalRecord(Record, frozen=True):
     """One of the T1ws that fMRIPrep merged into the one in use."""
 
     name: str  # its entities
-    to_t1w: list[list[float]] | None  # 4 by 4: takes positions in it to the merged T1w; None if unreadable
+    # 4 by 4: it takes positions in this image to the merged T1w. None if it is unreadable.
+    to_t1w: list[list[float]] | None = field(name="ToT1w")
     shape: tuple[int, ...] | None = None  # its grid, if the raw dataset was at hand
     affine: list[list[float]] | None = None
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bids_epiloc.analysis.measuring import MeasuredRun
+from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.errors import optional_module
 from bids_epiloc.ica.components import WHOLE_BRAIN
 from bids_epiloc.methods.base import Method

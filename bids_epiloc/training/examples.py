@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from bids_epiloc.analysis.measuring import MeasuredRun
+from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.errors import DataError
 from bids_epiloc.methods.findings import SOZ, UNKNOWN, Member

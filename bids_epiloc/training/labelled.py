@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from bids_epiloc.analysis.checks import RunCheck
-from bids_epiloc.analysis.measuring import MeasuredRun
+from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.analysis.verdict import RunRecord, Verdict
 from bids_epiloc.derivatives.decompositions import read_components
 from bids_epiloc.derivatives.metrics import features_in, read_metrics

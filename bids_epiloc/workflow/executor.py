@@ -1,14 +1,10 @@
 """Running sessions here, in a pool of processes, or on a Dask cluster. The task is the same by every route."""
 
 import logging
-import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from threadpoolctl import threadpool_limits
 
@@ -17,6 +13,7 @@ from bids_epiloc.inputs.dataset import RunFiles, Session
 from bids_epiloc.inputs.images import open_series
 from bids_epiloc.workflow import limits
 from bids_epiloc.workflow.job import Job, Outcome
+from bids_epiloc.workflow.processes import process_pool
 from bids_epiloc.workflow.session import analyse_session
 
 log = logging.getLogger(__name__)
@@ -48,6 +45,10 @@ def memory_mb(session: Session, job: Job) -> int:
     return round(BASE_MB + MB_PER_VOLUME * at_once)
 
 
+def _available_mb(resources: Resources) -> float:
+    return min(resources.mem_mb or limits.installed_mb(), limits.memory_limit_mb())
+
+
 def worker_count(sessions: list[Session], job: Job, resources: Resources) -> int:
     """Choose how many processes fit the CPUs and the memory, and refuse a session past --mem-mb."""
     workers = min((resources.nprocs or limits.granted_cpus()) // resources.threads, len(sessions))
@@ -59,8 +60,16 @@ def worker_count(sessions: list[Session], job: Job, resources: Resources) -> int
         log.warning(
             "%s needs about %d MB, and this job may use %d. If it is killed, ask for more.", name, need, granted
         )
-    available = min(resources.mem_mb or limits.installed_mb(), granted)
-    return max(min(workers, int(available // need)), 1)
+    return max(min(workers, int(_available_mb(resources) // need)), 1)
+
+
+def run_worker_count(sessions: list[Session], job: Job, resources: Resources, workers: int) -> int:
+    """Share out the CPUs and memory that `workers` sessions at a time leave, for measuring their runs side by side."""
+    cpus = (resources.nprocs or limits.granted_cpus()) // resources.threads // workers
+    if cpus < 2:
+        return 1
+    need = max(memory_mb(session, job) for session in sessions)
+    return max(min(cpus, int((_available_mb(resources) / workers - BASE_MB) // need)), 1)
 
 
 def _task(session: Session, job: Job, threads: int) -> Outcome:
@@ -75,7 +84,7 @@ def _died(session: Session) -> Outcome:
 def _in_pool(sessions: list[Session], job: Job, workers: int, threads: int) -> Iterator[Outcome]:
     """Run sessions in a pool. One killed process breaks it, and each unfinished session then gets its own."""
     lost = []
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _watch_parent) as pool:
+    with process_pool(workers) as pool:
         futures = {pool.submit(_task, session, job, threads): session for session in sessions}
         try:
             for future in as_completed(futures):
@@ -90,19 +99,6 @@ def _in_pool(sessions: list[Session], job: Job, workers: int, threads: int) -> I
         return
     for session in lost:
         yield from _in_pool([session], job, 1, threads)
-
-
-def _watch_parent() -> None:
-    """End this worker when its parent is killed, so that it neither goes on nor waits for work for ever."""
-    parent = multiprocessing.parent_process()
-    assert parent
-
-    def wait() -> None:
-        parent.join()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threading.Thread(target=wait, daemon=True).start()
 
 
 def _failed_on_cluster(session: Session, error: Exception) -> Outcome:
@@ -138,6 +134,7 @@ def execute(sessions: list[Session], job: Job, resources: Resources) -> Iterator
     if resources.scheduler:
         return _on_cluster(sessions, job, resources.scheduler, resources.threads)
     workers = worker_count(sessions, job, resources)
+    job = replace(job, run_workers=run_worker_count(sessions, job, resources, workers))
     log.debug("Using %d processes of %d threads.", workers, resources.threads)
     if workers > 1:
         return _in_pool(sessions, job, workers, resources.threads)

@@ -23,6 +23,7 @@ class Job:
     norms: Norms | None = None
     trial_types: tuple[str, ...] = ()  # the events that are discharges; by default, those named so
     questions: tuple[Question, ...] = ()  # the hypotheses, about everyone
+    run_workers: int = 1  # the processes in which one session's runs may be measured
 
 
 @dataclass(frozen=True)

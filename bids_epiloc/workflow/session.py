@@ -27,6 +27,7 @@ from bids_epiloc.workflow.contacts import stage_contacts
 from bids_epiloc.workflow.hypotheses import hypotheses_of
 from bids_epiloc.workflow.job import Job, Outcome
 from bids_epiloc.workflow.loading import Loader, visit_of
+from bids_epiloc.workflow.parallel_runs import ParallelResults
 from bids_epiloc.workflow.reuse import StoredResults, drop_outdated
 from bids_epiloc.workflow.reviewing import update_review
 from bids_epiloc.workflow.verdict_files import AnatomyOf, stage_analysis
@@ -60,8 +61,9 @@ def _run_warnings(verdict: Verdict) -> list[str]:
 
 def _analyse(task: Task, context: Context, job: Job, stage: Stage) -> list[str]:
     """Stage the verdicts that are not up to date, and give the warnings."""
-    store = StoredResults(stage, job.settings, job.overwrite)
+    store = ParallelResults(stage, job)
     runs, anatomy_of, hypotheses = task.find_runs(store)
+    store.load_anatomy = anatomy_of
     context = replace(context, hypotheses=hypotheses)
     if job.norms:
         others = stored_traces(job.output, task.participant, but=[run.name for run in runs])

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from bids_epiloc.analysis.measuring import MeasuredRun
 from bids_epiloc.analysis.norms.choosing import Peers, cohort_for, is_member
 from bids_epiloc.analysis.norms.protocol import Protocol
 from bids_epiloc.analysis.norms.site import Cohort, Control, Norms
+from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.analysis.runs import Run
 from bids_epiloc.analysis.verdict import Preprocessing
 from bids_epiloc.errors import NormsError

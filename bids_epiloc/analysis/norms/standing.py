@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bids_epiloc.analysis.measuring import MeasuredRun
 from bids_epiloc.analysis.norms.choosing import Peers
 from bids_epiloc.analysis.norms.records import Source, Standing
 from bids_epiloc.analysis.norms.yardstick import ENOUGH, FALSE_ALARMS, Yardstick
+from bids_epiloc.analysis.run_measures import MeasuredRun
 
 
 def standing_of(
