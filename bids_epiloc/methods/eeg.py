@@ -27,7 +27,7 @@ CLOSE = 0.9  # all ours. A significant second cluster with this share of the fir
 BOTH_SIDES = 0.5  # a fall that the opposite place shares to this degree is a network's
 FALL_LEAD = 1.5  # a fall is a focus only if it is this many times as high as any significant rise or network's fall
 SEEN_IN_RUN_T = 1.65
-NETWORK_FALL = "Withheld: a fall on both sides or on the midline is a normal network's answer to discharges elsewhere"
+NETWORK_FALL = "Withheld: a fall on both sides or on the midline is usually a normal network's"
 LESSER = "Withheld: it responds too, but less than the first cluster"
 REMOTE_FALL = "Withheld: a fall often lies far from the focus, and this one is not well ahead of the other responses"
 
@@ -107,8 +107,9 @@ def _lead_words(first: _Response, of_type: Sequence[_Response]) -> str:
     second = next((own for own in others if own.t <= first.t), None)
     words = f"It has t = {first.t:.1f}, where {first.row['t_needed']:.1f} is needed"
     if second:
+        lead = round(first.t, 1) - round(second.t, 1)
         standing = "significant too" if second.significant else "not significant"
-        words += f", and leads the second cluster (t = {second.t:.1f}, {standing}) by {first.t - second.t:.1f}"
+        words += f", and leads the second cluster (t = {second.t:.1f}, {standing}) by {lead:.1f}"
     if higher := next((own for own in others if own.significant and own.t > first.t), None):
         words += f". A fall elsewhere is higher (t = {higher.t:.1f}), and is listed as a lead"
     return f"{words}."
