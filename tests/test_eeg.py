@@ -98,8 +98,18 @@ def test_a_networks_fall_is_not_the_focus_however_deep():
     for centre in [(-45, -66, 33), (45, -66, 33)]:
         scan = responding(scan, centre, SPIKES, -0.05)
     found = eeg(scan, spike=SPIKES)
-    assert near(found.focus.peak_mni, LEFT) and "A fall elsewhere is higher" in found.reason
+    assert near(found.focus.peak_mni, LEFT) and "withheld is higher" in found.reason
     assert found.leads[0].strength.value > found.candidates[0].strength.value
+
+
+def test_a_two_sided_rise_names_no_side_and_the_cerebellum_no_place():
+    scan = responding(healthy(0), LEFT, SPIKES, 0.02)
+    for centre, size in [((12, -87, 15), 0.035), ((-12, -87, 15), 0.032), ((30, -66, -33), 0.06)]:
+        scan = responding(scan, centre, SPIKES, size)
+    found = eeg(scan, spike=SPIKES)
+    assert (found.verdict, found.lateralisation.side) == ("ambiguous", None)
+    assert any(near(own.peak_mni, LEFT) for own in found.findings)
+    assert "cerebellum" in {own.lobe for own in found.leads} - {own.lobe for own in found.findings}
 
 
 def test_agreement_is_significant_by_chance_once_in_twenty_at_most():

@@ -23,11 +23,13 @@ from bids_epiloc.methods.evidence import Evidence
 from bids_epiloc.methods.findings import RSN, SOZ, Findings, Member
 from bids_epiloc.methods.model import Model
 
-CLOSE = 0.9  # all ours. A significant second cluster with this share of the first one's t is its rival
+CLOSE = 0.8  # all ours. A significant second cluster with this share of the first one's t is its rival
+CLOSE_TO_TWO_SIDED = 0.5  # and with this share, if the first is as close to its own mirror image
 BOTH_SIDES = 0.5  # a fall that the opposite place shares to this degree is a network's
 FALL_LEAD = 1.5  # a fall is a focus only if it is this many times as high as any significant rise or network's fall
 SEEN_IN_RUN_T = 1.65
 NETWORK_FALL = "Withheld: a fall on both sides or on the midline is usually a normal network's"
+CEREBELLAR = "Withheld: the cerebellum often answers to discharges elsewhere, and is very seldom their source"
 LESSER = "Withheld: it responds too, but less than the first cluster"
 REMOTE_FALL = "Withheld: a fall often lies far from the focus, and this one is not well ahead of the other responses"
 
@@ -49,9 +51,12 @@ class _Response:
     def falls(self) -> bool:
         return bool(self.row["response_sign"] < 0)
 
+    def is_two_sided(self, share: float) -> bool:
+        return self.candidate.cluster.side == "midline" or self.row["opposite_t"] > share * self.t
+
     @property
     def is_network(self) -> bool:
-        return self.falls and (self.candidate.cluster.side == "midline" or self.row["opposite_t"] > BOTH_SIDES * self.t)
+        return self.falls and self.is_two_sided(BOTH_SIDES)
 
     def is_at(self, other: "_Response") -> bool:
         return self.candidate.cluster.same_place(other.candidate.cluster)
@@ -87,8 +92,10 @@ def _distinct(responses: Sequence[_Response]) -> list[_Response]:
     return kept
 
 
-def _withheld_fall(response: _Response, of_type: Sequence[_Response]) -> str | None:
-    """Say why a significant fall may not be the focus, if it may not."""
+def _why_withheld(response: _Response, of_type: Sequence[_Response]) -> str | None:
+    """Say why a significant response may not be the focus, if it may not."""
+    if response.candidate.cluster.lobe == "cerebellum":
+        return CEREBELLAR
     if response.is_network:
         return NETWORK_FALL
     others = [other.t for other in of_type if other.significant and (other.is_network or not other.falls)]
@@ -97,8 +104,9 @@ def _withheld_fall(response: _Response, of_type: Sequence[_Response]) -> str | N
 
 def _findings_of(of_type: Sequence[_Response]) -> list[_Response]:
     """Give one trial type's first cluster and its rivals. The responses are distinct places, the highest first."""
-    eligible = [own for own in of_type if own.significant and not _withheld_fall(own, of_type)]
-    return [own for own in eligible if own.t >= CLOSE * eligible[0].t]
+    eligible = [own for own in of_type if own.significant and not _why_withheld(own, of_type)]
+    close = CLOSE_TO_TWO_SIDED if eligible and eligible[0].is_two_sided(CLOSE) else CLOSE
+    return [own for own in eligible if own.t >= close * eligible[0].t]
 
 
 def _lead_words(first: _Response, of_type: Sequence[_Response]) -> str:
@@ -111,20 +119,20 @@ def _lead_words(first: _Response, of_type: Sequence[_Response]) -> str:
         standing = "significant too" if second.significant else "not significant"
         words += f", and leads the second cluster (t = {second.t:.1f}, {standing}) by {lead:.1f}"
     if higher := next((own for own in others if own.significant and own.t > first.t), None):
-        words += f". A fall elsewhere is higher (t = {higher.t:.1f}), and is listed as a lead"
+        words += f". A response that was withheld is higher (t = {higher.t:.1f}), and is listed as a lead"
     return f"{words}."
 
 
 def _side(findings: Sequence[_Response]) -> Lateralisation:
     sides = {own.candidate.cluster.side for own in findings}
-    if sides in ({"left"}, {"right"}):
+    if sides in ({"left"}, {"right"}) and not any(own.is_two_sided(CLOSE) for own in findings):
         return Lateralisation("left" if "left" in sides else "right", "The highest response lies on that side.")
     return Lateralisation(None, "The highest responses are not on one side." if sides else "No response names a side.")
 
 
 def _nothing_named(ranked: Sequence[_Response]) -> str:
     if any(own.significant for own in ranked):
-        words = "The only significant response is a fall on both sides or on the midline, as in a normal network."
+        words = "What responds is a network that falls, or the cerebellum, as often happens far from a focus."
     elif ranked:
         words = f"No place responds to the discharges: t reaches {ranked[0].t:.1f}, "
         words += f"where {ranked[0].row['t_needed']:.1f} is needed."
@@ -144,7 +152,7 @@ def conclude(responses: Sequence[_Response], limit: int) -> Conclusion:
     def graded(own: _Response) -> Candidate:
         if own in findings or not own.significant:
             return own.candidate
-        why = _withheld_fall(own, by_type[own.row["trial_type"]]) or LESSER
+        why = _why_withheld(own, by_type[own.row["trial_type"]]) or LESSER
         return replace(own.candidate, grade="lead", reasons=(why, *own.candidate.reasons))
 
     candidates = tuple(map(graded, _distinct([*findings, *ranked])[: max(limit, len(findings))]))
