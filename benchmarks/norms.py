@@ -11,6 +11,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+from msgspec.structs import replace
 from tables import show
 from threadpoolctl import threadpool_limits
 
@@ -46,6 +47,12 @@ class Case:
 
     def verdict(self, norms: Norms | None = None) -> Verdict:
         return conclude(EPILOC, self.runs, Context(self.name, norms=norms)).verdict
+
+    def stored(self) -> StoredControl:
+        """Give the case as `epiloc norms` would read it, but for the whole-brain ICA, which decides nothing."""
+        verdict = self.verdict()
+        runs = tuple(replace(run, decomposition="skipped") for run in verdict.runs)
+        return StoredControl({EPILOC.name: replace(verdict, runs=runs)})
 
     def is_at_focus(self, place: CandidateRecord) -> bool:
         return bool(np.linalg.norm(self.focus_mm - place.peak_mni, axis=1).min() <= NEAR_MM)
@@ -138,7 +145,7 @@ def main() -> None:
     patients = [case(CONTROLS + person, sick=True) for person in range(PATIENTS)]
     controls = [case(person) for person in range(CONTROLS)]
     longer = [case(person, 2 * VOLUMES) for person in [*filter(has_quirk, range(IN_NORMS, CONTROLS))][:LONGER]]
-    stored = [StoredControl({EPILOC.name: control.verdict()}) for control in controls]
+    stored = [control.stored() for control in controls]
     norms, _ = make_norms(cache, stored[:IN_NORMS])
     one_site(norms, controls[IN_NORMS:], longer, patients)
     many_sites(stored, norms)
