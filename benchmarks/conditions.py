@@ -1,4 +1,4 @@
-"""Further cases of the accuracy benchmark: the GLM's ceiling, other protocols, and synthetic scans."""
+"""The accuracy benchmark's ceiling, and its cases under other protocols."""
 
 from dataclasses import replace
 
@@ -8,7 +8,6 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.resample import resampling_matrix
 from bids_epiloc.anatomy.warp import move
 from bids_epiloc.evaluation.outcomes import NEAR_MM, distance_mm
-from bids_epiloc.methods.epiloc import Epiloc
 from bids_epiloc.preprocess.clean import clean, smooth
 from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import Settings
@@ -23,10 +22,6 @@ from bids_epiloc.training.testing import draw_case, measure_test
 
 PROTOCOLS = ("as scanned", "3 minutes", "TR of 3 s", "smoothed by 6 mm", "2 mm voxels", "4 mm voxels")
 SYNTHETIC = {"five runs of 3 minutes": (5, 90, 2.0), "TR of 0.7 s": (1, 430, 0.7), "30 minutes": (1, 900, 2.0)}
-
-
-def measure_case_sources(person: str, runs: list[PlantedRun]) -> Example:
-    return measure_test(person, runs, [Epiloc])
 
 
 def ceiling(person: Person, index: int, draw: int) -> dict[str, bool]:
@@ -65,13 +60,13 @@ def protocol_case(person: Person, index: int, draw: int, protocol: str) -> Examp
         run = replace(run, scan=replace(run.scan, data=smooth(run.scan.data.copy(), scan.mask, 6)))
     if protocol.endswith("voxels"):
         run = replace(run, scan=_through_voxels(run.scan, float(protocol[0])))
-    return measure_case_sources(person.label, [run])
+    return measure_test(person.label, [run])
 
 
 def cavity_case(person: Person, index: int, draw: int) -> Example:
     """A cavity and no focus. Every second one comes with its mask."""
     rng, scan = np.random.default_rng([6, draw, index, int(person.content, 16)]), next(iter(scans_of(person).values()))
-    return measure_case_sources(person.label, [PlantedRun(backgrounds.with_cavity(scan, rng, index % 2 == 1))])
+    return measure_test(person.label, [PlantedRun(backgrounds.with_cavity(scan, rng, index % 2 == 1))])
 
 
 def synthetic_case(person: Person, index: int, draw: int, protocol: str) -> Example:
@@ -79,11 +74,4 @@ def synthetic_case(person: Person, index: int, draw: int, protocol: str) -> Exam
     rng, (count, volumes, tr_s) = np.random.default_rng([7, draw, index, int(person.content, 16)]), SYNTHETIC[protocol]
     maker = int(rng.integers(2**31))
     scans = [synthetic_scan(maker, run, volumes, tr_s) for run in range(count)]
-    return measure_case_sources(
-        person.label, patient(scans, rng, draw_dose(rng)) if index else list(map(PlantedRun, scans))
-    )
-
-
-def reseeded_case(person: Person, index: int, draw: int, seed: int) -> Example:
-    """A patient of the main cohort, measured with a seed."""
-    return measure_test(person.label, draw_case(person, index, draw), [Epiloc], seed)
+    return measure_test(person.label, patient(scans, rng, draw_dose(rng)) if index else list(map(PlantedRun, scans)))

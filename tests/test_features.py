@@ -13,10 +13,11 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.features import activelets, slices, sparsity, spatial, temporal
 from bids_epiloc.features.artefact import artefact_features
-from bids_epiloc.features.focality import FEATURES, focality_features
+from bids_epiloc.features.focality import focality_features
 from bids_epiloc.ica import regional
 from bids_epiloc.ica.components import Decomposition
-from bids_epiloc.methods.regional_search import find_sources
+from bids_epiloc.methods.evidence import Evidence
+from bids_epiloc.methods.regional_search import IsolatedSearch, PatchSearch
 from bids_epiloc.preprocess.clean import clean
 from bids_epiloc.settings import Settings
 
@@ -175,11 +176,19 @@ def test_time_course_measures_ignore_scale_offset_and_sign(seed):
         assert measure(offset - scale * y, 2.0) == pytest.approx(measure(y, 2.0), abs=1e-5)
 
 
-def test_source_features_ignore_the_scanners_scale_the_responses_sign_and_the_side():
-    scan, names = sick(), [name for name in FEATURES if name not in ("network", "far_coupling")]
-    plain = find_sources(scan, None)[1][names].iloc[0]
-    flipped = replace(scan, data=(2 * scan.baseline - scan.data) * np.float32(37))
-    assert find_sources(flipped, None)[1][names].iloc[0].to_dict() == pytest.approx(plain.to_dict(), abs=2e-3)
-    sources, table = find_sources(replace(scan, data=scan.data[:, grid.mirror_columns(MASK)]), None)
-    assert near(grid.world(sources.peaks[0]), (51, -21, -12))
-    assert table[names].iloc[0].to_dict() == pytest.approx(plain.to_dict(), abs=0.06)
+@pytest.mark.parametrize(
+    ("search", "signed", "mirrored_within"),
+    [(IsolatedSearch(), (), 0.06), (PatchSearch(), ("spike_skew", "one_sided_skew"), 0.01)],
+)
+def test_source_features_ignore_the_scanners_scale_the_responses_sign_and_the_side(search, signed, mirrored_within):
+    def first_source(data):
+        sources, table = search.find(Evidence(replace(scan, data=data), brief=True))
+        return grid.world(sources.peaks[0]), table[names].iloc[0]
+
+    scan, names = sick(), [name for name in search.cascade.features if name not in ("network", "far_coupling")]
+    plain, flipped = first_source(scan.data)[1], first_source((2 * scan.baseline - scan.data) * np.float32(37))[1]
+    flipped[list(signed)] *= -1
+    assert flipped.to_dict() == pytest.approx(plain.to_dict(), abs=2e-3)
+    peak, mirrored = first_source(scan.data[:, grid.mirror_columns(MASK)])
+    assert near(peak, (51, -21, -12))
+    assert mirrored.to_dict() == pytest.approx(plain.to_dict(), abs=mirrored_within)

@@ -200,10 +200,10 @@ def test_a_file_saved_from_an_older_page_adds_to_the_review_and_only_an_undo_tak
     table = read_tsv(next(out.rglob(f"{RUN}_desc-epiloc_metrics.tsv")))
     saved = table[["component", "decomposition"]].assign(run=RUN, method="epiloc", automatic=table["automatic_class"])
     labels = saved["automatic"].mask(table.index == table.index[table["class"] == "rsn"][-1], "noise")
-    for reviewed, expected in (("no", ["soz", "noise"]), (np.where(table["selected"], "undone", "no"), ["noise"])):
+    for reviewed, expected in (("no", ["noise", "soz"]), (np.where(table["selected"], "undone", "no"), ["noise"])):
         saved.assign(label=labels, reviewed=reviewed).to_csv(tmp_path / "saved.tsv", sep="\t", index=False)
         again("--labels", tmp_path / "saved.tsv")
-        assert [label["Label"] for label in verdict(out, "sub-02")["Review"]] == expected
+        assert sorted(label["Label"] for label in verdict(out, "sub-02")["Review"]) == expected
 
 
 def test_a_label_that_fits_nothing_is_kept_shown_and_warned_of(reviewed):

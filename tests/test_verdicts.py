@@ -16,8 +16,7 @@ from bids_epiloc.anatomy.warp import grid_points
 from bids_epiloc.derivatives.models import load_methods
 from bids_epiloc.evaluation.outcomes import Truth, judge
 from bids_epiloc.evaluation.performance import performance
-from bids_epiloc.features.focality import FEATURES
-from bids_epiloc.methods import classifiers, epik, lssvm, weighing
+from bids_epiloc.methods import classifiers, concluding, epik, lssvm, weighing
 from bids_epiloc.methods.concordance import concordance, read_selections
 from bids_epiloc.methods.findings import Findings, Outline, Place
 
@@ -128,10 +127,11 @@ def conclusion_of(*runs):
     findings = []
     for number, sources in enumerate(runs):
         names, scores = [f"epiloc_{i}" for i in range(len(sources))], [model.threshold + score for _, score in sources]
-        table = pd.DataFrame({"score": scores, "segment": 1, "rejected": 0, **dict.fromkeys(FEATURES, 0.0)}, names)
+        table = pd.DataFrame(dict.fromkeys(model.features, 0.0), names)
+        table = table.assign(score=scores, prominence=scores, segment=1, rejected=0, reason="")
         places = {name: place(centre) for name, (centre, _) in zip(names, sources, strict=True)}
         findings.append(findings_of(f"run-{number}", table, places, "epiloc"))
-    return weighing.conclude(weighing.searches_in(findings), model, 5)
+    return concluding.conclude(weighing.searches_in(findings), model, 5)
 
 
 def weighed(*runs):

@@ -8,9 +8,10 @@ from bids_epiloc.analysis.norms.judging import held_to, sources_of
 from bids_epiloc.analysis.norms.records import Source, Standing
 from bids_epiloc.analysis.norms.standing import rank_in_words, standing_of
 from bids_epiloc.analysis.run_measures import MeasuredRun
+from bids_epiloc.ica.components import kind_of
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.conclusion import LOCALIZED, UNASSESSABLE, Candidate, Conclusion, Lateralisation
-from bids_epiloc.methods.findings import Findings, Member
+from bids_epiloc.methods.findings import RSN, SOZ, Findings, Member
 
 NO_DISCHARGES = "it has no discharges"
 NOT_JUDGED = Lateralisation(None, "The scan was not judged.")
@@ -64,6 +65,16 @@ def _withheld(conclusion: Conclusion, warning: str) -> Conclusion:
     return Conclusion(UNASSESSABLE, reason, candidates, lateralisation=NOT_JUDGED)
 
 
+def _with_leads(found: Findings, conclusion: Conclusion) -> Findings:
+    """Never call a lead's component normal: it looks epileptic, though the verdict does not rest on it."""
+    tables = {kind: table.copy() for kind, table in found.tables.items()}
+    for lead in (candidate for candidate in conclusion.candidates if conclusion.grade_of(candidate) == "lead"):
+        for name in (member.component for member in lead.members if member.run == found.run):
+            if found.row(name)["class"] == RSN:
+                tables[kind_of(name)].loc[name, ["class", "reason"]] = SOZ, lead.reasons[0]
+    return replace(found, tables=tables)
+
+
 def _nothing_usable(runs: Sequence[MeasuredRun]) -> Conclusion:
     faults = "; ".join(f"{run.name}: {', and '.join(run.check.faults)}" for run in runs)
     reason = f"No run is usable. {faults}." if runs else "No resting run was found."
@@ -106,6 +117,7 @@ def decide(
     if standing and yardstick:
         conclusion = replace(conclusion, reason=f"{conclusion.reason} {rank_in_words(standing)}")
     findings |= {name: method.settle(findings[name], conclusion.selected_in(name)) for name in voters}
+    findings |= {name: _with_leads(findings[name], conclusion) for name in voters}
     if not covered:
         conclusion = _withheld(conclusion, range_warning(method, usable))
     elif conclusion.verdict == LOCALIZED and method.model and method.model.card.figures.misleads:

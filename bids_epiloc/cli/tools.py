@@ -10,6 +10,7 @@ from bids_epiloc.cli import arguments, norms
 from bids_epiloc.cli.arguments import Bounded, Parser, add_many
 from bids_epiloc.errors import UsageError, optional_module
 from bids_epiloc.settings import Settings
+from bids_epiloc.simulation.kinds import FORMS, LOOK_ALIKES
 
 COUNT = Bounded(int, 1, 100_000)
 
@@ -30,6 +31,12 @@ def _simulate_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--source", type=Path, metavar="BIDS_DIR", help="preprocessed runs; default: synthetic scans")
     parser.add_argument("--patients", type=Bounded(int, 0, 10_000), default=4, metavar="N", help="default: 4")
     parser.add_argument("--controls", type=Bounded(int, 0, 10_000), metavar="N", help="default: each real person, or 4")
+    parser.add_argument(
+        "--form", nargs="+", choices=FORMS, default=FORMS[:1], help="the patients get these in turn; default: compact"
+    )
+    parser.add_argument(
+        "--look-alike", nargs="+", choices=LOOK_ALIKES, default=(), help="the controls get these in turn; default: none"
+    )
     parser.add_argument("--amplitude", type=Bounded(float, 0.01, 20), metavar="PERCENT", help="default: 0.5 to 2")
     parser.add_argument("--rate", type=Bounded(float, 0.1, 60), metavar="PER_MIN", help="default: 0.8 to 33")
     parser.add_argument("--volume", type=Bounded(float, 0.5, 50), metavar="CM3", help="default: 2 to 10")
@@ -53,7 +60,8 @@ def _simulate(args: argparse.Namespace) -> None:
     }
     fixed = {name: value for name, value in dose.items() if value}
     counts = (args.patients, args.controls, args.runs, args.volumes, args.tr)
-    simulate(args.output, Simulation(args.source, arguments.filters_of(args), *counts, fixed, args.seed, args.raw_dir))
+    filters, planted = arguments.filters_of(args), (args.form, args.look_alike)
+    simulate(args.output, Simulation(args.source, filters, *counts, fixed, args.seed, args.raw_dir, *planted))
     print(f"Wrote {args.output}. Its foci are planted; its participants.tsv is the reference.")
 
 

@@ -89,6 +89,13 @@ def within_mm(cluster: Cluster, reach_mm: float) -> np.ndarray:
     return np.flatnonzero(ndimage.maximum_filter(inside, 2 * round(reach_mm / grid.VOXEL_MM) + 1))
 
 
+def brightness(scan: Scan) -> np.ndarray:
+    """Give the log of each voxel's brightness over that of the sound tissue around it; 0 where it is damaged."""
+    mask, sound = scan.mask, (scan.mask & ~scan.damaged).astype(np.float32)
+    local = grid.blur(grid.unmask(scan.baseline, mask) * sound, 30) / np.maximum(grid.blur(sound, 30), 1e-9)
+    return np.log(scan.baseline / np.where(scan.damaged[mask], scan.baseline, local[mask]))
+
+
 def surroundings(scan: Scan) -> dict[str, np.ndarray]:
     """What each voxel of the run lies in. `average_under` turns these into measures of a map.
 
@@ -98,8 +105,6 @@ def surroundings(scan: Scan) -> dict[str, np.ndarray]:
     voxels = np.flatnonzero(mask)
     x, y, z = grid.world(voxels).T
     depth = np.minimum(grid.depth_mm(mask | damaged), anatomy.depth_mm)[mask]
-    sound = (mask & ~damaged).astype(np.float32)
-    local = grid.blur(grid.unmask(scan.baseline, mask) * sound, 30) / np.maximum(grid.blur(sound, 30), 1e-9)
     return {
         "grey": np.where(damaged, 0.7, anatomy.grey)[mask],
         "white": np.where(damaged, 0.15, anatomy.white)[mask],
@@ -110,7 +115,7 @@ def surroundings(scan: Scan) -> dict[str, np.ndarray]:
         "sinus": (depth <= 12) & (((np.abs(x) <= 6) & (z > -20)) | ((y < -55) & (np.abs(z + 25) <= 9))),
         "brain_stem": atlas().region[voxels] == atlas().names.index("Brain-Stem"),
         "low": z < -25,
-        "brightness": np.log(scan.baseline / np.where(damaged[mask], scan.baseline, local[mask])),
+        "brightness": brightness(scan),
     }
 
 

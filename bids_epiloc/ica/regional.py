@@ -67,16 +67,29 @@ def _seeds(band: Band) -> np.ndarray:
     return maxima[np.argsort(-band.energy[maxima])][:SEEDS]
 
 
-def _one_unit(band: Band, xyz: np.ndarray, start: int) -> tuple[np.ndarray, int]:
-    """The direction that makes the region about a column most skewed, and the column of its peak."""
-    slab = slice(*np.searchsorted(xyz[:, 0], xyz[start, 0] + [-REGION_MM, REGION_MM + 1]))
-    distance = np.linalg.norm(xyz[slab] - xyz[start], axis=1)
-    region = slab.start + np.flatnonzero(distance <= REGION_MM)
-    window = np.exp(-((distance[distance <= REGION_MM] / REGION_MM) ** 2)).astype(np.float32)
-    local, direction = band.white.take(region, axis=1), band.patches[:, start]
+def columns_within(xyz: np.ndarray, centre: int, radius_mm: float) -> tuple[np.ndarray, np.ndarray]:
+    """Find the columns near one of them, and their distances. `xyz` holds the positions of all, in order of x."""
+    slab = slice(*np.searchsorted(xyz[:, 0], xyz[centre, 0] + [-radius_mm, radius_mm + 1]))
+    distance = np.linalg.norm(xyz[slab] - xyz[centre], axis=1)
+    return slab.start + np.flatnonzero(distance <= radius_mm), distance[distance <= radius_mm]
+
+
+def one_unit(
+    white: np.ndarray, xyz: np.ndarray, start: int, direction: np.ndarray, radius_mm: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """From a first guess, the direction that makes the region about a column most skewed; and the region's columns."""
+    region, distance = columns_within(xyz, start, radius_mm)
+    window = np.exp(-((distance / radius_mm) ** 2)).astype(np.float32)
+    local = white.take(region, axis=1)
     for _ in range(ITERATIONS):
         direction = local @ (window * np.maximum(direction @ local, 0) ** 2)
         direction /= max(np.linalg.norm(direction), 1e-20)
+    return direction, region
+
+
+def _one_unit(band: Band, xyz: np.ndarray, start: int) -> tuple[np.ndarray, int]:
+    """The source about a column, and the column of its peak."""
+    direction, region = one_unit(band.white, xyz, start, band.patches[:, start], REGION_MM)
     return direction, int(region[np.argmax(direction @ band.patches.take(region, axis=1))])
 
 

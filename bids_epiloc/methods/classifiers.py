@@ -35,6 +35,29 @@ class Linear:
         return self.scaler(features) @ self.weights + self.bias
 
 
+def bend(sums: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pass (n, terms) sums through smooth hinges, and give the slopes too.
+
+    A hinge with direction 1 keeps what is positive, and one with -1 keeps what is negative. Both only ever rise.
+    """
+    root = np.sqrt(sums**2 + 1)
+    return (sums + directions * root) / 2, (1 + directions * sums / root) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Bent:
+    """A linear term plus hinged ones: each is a way to be a focus, or a way not to be one."""
+
+    scaler: Scaler
+    weights: np.ndarray  # (1 + hinges, features), the linear term first
+    biases: np.ndarray
+    directions: np.ndarray  # of the hinges
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        sums = self.scaler(features) @ self.weights.T + self.biases
+        return sums[:, 0] + bend(sums[:, 1:], self.directions)[0].sum(axis=1)
+
+
 def rbf_kernel(a: np.ndarray, b: np.ndarray, width: float) -> np.ndarray:
     squared = np.sum(a**2, axis=1)[:, None] + np.sum(b**2, axis=1) - 2 * a @ b.T
     return np.exp(-squared / (2 * width**2))
@@ -52,7 +75,7 @@ class KernelMachine:
         return rbf_kernel(self.scaler(features), self.support, self.width) @ self.alphas + self.bias
 
 
-Classifier = Linear | KernelMachine
+Classifier = Linear | Bent | KernelMachine
 Weights = Mapping[str, Any]  # as a model file holds them. Each kind of classifier has its own keys
 
 
@@ -64,6 +87,9 @@ def to_json(classifier: Classifier) -> Weights:
     scaling = {"Mean": classifier.scaler.mean.tolist(), "Scale": classifier.scaler.scale.tolist()}
     if isinstance(classifier, Linear):
         return {"Kind": "linear", **scaling, "Weights": _listed(classifier.weights), "Bias": round(classifier.bias, 6)}
+    if isinstance(classifier, Bent):
+        terms = {"Weights": classifier.weights, "Biases": classifier.biases, "Directions": classifier.directions}
+        return {"Kind": "bent", **scaling, **{key: _listed(array) for key, array in terms.items()}}
     dual = {"Support": _listed(classifier.support), "Alphas": classifier.alphas.tolist()}
     return {"Kind": "rbf", **scaling, **dual, "Bias": classifier.bias, "Width": classifier.width}
 
@@ -81,6 +107,8 @@ def from_json(content: Weights) -> Classifier:
         raise ValueError("a scale is not positive")
     if content["Kind"] == "linear":
         return Linear(scaler, _finite(content["Weights"]).ravel(), float(_finite(content["Bias"])))
+    if content["Kind"] == "bent":
+        return Bent(scaler, *(_finite(content[key]) for key in ("Weights", "Biases", "Directions")))
     if content["Kind"] == "rbf":
         support, alphas, bias, width = (_finite(content[key]) for key in ("Support", "Alphas", "Bias", "Width"))
         return KernelMachine(scaler, support, alphas, float(bias), float(width))

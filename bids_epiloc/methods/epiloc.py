@@ -1,19 +1,19 @@
 """Our own method: regional ICA, a cascade of limits and a monotone classifier, and evidence summed over runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
-from bids_epiloc.features.focality import FEATURES
 from bids_epiloc.ica.components import WHOLE_BRAIN, kind_of
-from bids_epiloc.methods import copies, noise, weighing
+from bids_epiloc.methods import concluding, copies, noise, weighing
 from bids_epiloc.methods.base import Method
+from bids_epiloc.methods.cascade import SILENT
 from bids_epiloc.methods.conclusion import Conclusion
 from bids_epiloc.methods.evidence import Evidence
 from bids_epiloc.methods.findings import RSN, SOZ, Findings
 from bids_epiloc.methods.model import SHIPPED, Model, ModelKind, check_classifier
-from bids_epiloc.methods.regional_search import RegionalSearch, classify_sources
+from bids_epiloc.methods.regional_search import IsolatedSearch, PatchSearch, search_for
 
 SUPPORTS = "Under the threshold alone, but it supports a place that is over it"
 OUTWEIGHED = "Over the threshold alone, but not once all places were weighed"
@@ -21,25 +21,34 @@ OUTWEIGHED = "Over the threshold alone, but not once all places were weighed"
 
 def _check(model: Model) -> None:
     check_classifier(model)
-    classify_sources(pd.DataFrame(0.0, index=[0], columns=list(RegionalSearch.features)), model)
+    search = search_for(model.features)
+    search.classify(pd.DataFrame(0.0, index=[0], columns=list(search.features)), {"epiloc": model})
 
 
 KIND = ModelKind(
-    "epiloc", tuple(FEATURES), "bids_epiloc.training.epiloc:EpilocTrainer", SHIPPED / "epiloc.json", _check
+    "epiloc",
+    tuple({**PatchSearch.cascade.features, **IsolatedSearch.cascade.features}),
+    "bids_epiloc.training.epiloc:EpilocTrainer",
+    SHIPPED / "epiloc.json",
+    _check,
 )
 
 
 class Epiloc(Method):
     name = "epiloc"
     wording = (
-        "The epiloc method searched the whitened 0.01 to 0.1 Hz band of each run, smoothed by 6 mm, for regional "
-        "sources, scored them with a sign-constrained logistic classifier, and weighed the evidence over runs."
+        "The epiloc method searched the whitened 0.01 to 0.1 Hz band of each run for regional sources, rejected "
+        "look-alikes by rules, scored the rest with a sign-constrained classifier, and weighed the evidence over runs."
     )
     model_kinds = (noise.KIND, KIND)
-    searches = (RegionalSearch(),)
     features = noise.FEATURES
     decisions = noise.DECISIONS
     decides_from_whole_brain = False
+
+    def __init__(self, models: Mapping[str, Model]) -> None:
+        super().__init__(models)
+        self.search = search_for(self.model.features) if self.model else PatchSearch()
+        self.searches = (self.search,)
 
     def measure(self, evidence: Evidence) -> pd.DataFrame:
         return evidence.artefacts
@@ -48,7 +57,7 @@ class Epiloc(Method):
         return noise.for_the_reader(features, self.models["noise"])
 
     def conclude(self, runs: Sequence[Findings]) -> Conclusion:
-        return weighing.conclude(weighing.searches_in(runs), self.models["epiloc"], self.max_candidates)
+        return concluding.conclude(weighing.searches_in(runs), self.models["epiloc"], self.max_candidates)
 
     def settle(self, found: Findings, selected: Sequence[str]) -> Findings:
         """Let the verdict have the last word on which sources look epileptic, since runs are weighed together."""
@@ -65,12 +74,12 @@ class Epiloc(Method):
         source = copies.originals(found).get(component, component)
         if kind_of(source) == WHOLE_BRAIN:
             return super().reasons(found, component)
-        return weighing.reasons_of(found.row(source), self.models["epiloc"])
+        return self.search.cascade.reasons(found.row(source), self.models["epiloc"])
 
     @property
     def lowest_threshold(self) -> float:
         """The score at which a rejected source is held."""
-        return min(weighing.SILENT, self.threshold)
+        return min(SILENT, self.threshold)
 
     @property
     def deciding_models(self) -> list[Model]:

@@ -1,106 +1,108 @@
-"""The search for patches that keep a time course to themselves, and the cascade that classifies them."""
+"""The two searches for regional sources. A model uses the one whose features it names."""
 
-from collections.abc import Mapping
-from itertools import pairwise
+from abc import abstractmethod
+from collections.abc import Collection, Mapping
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from bids_epiloc.anatomy.template import template
-from bids_epiloc.features import spatial, temporal
-from bids_epiloc.features.focality import FEATURES, focality_features
-from bids_epiloc.ica import regional
+from bids_epiloc.features import focality, spatial
+from bids_epiloc.features.patches import catalogue, partners
+from bids_epiloc.features.patches.signals import Signals
+from bids_epiloc.features.patches.table import patch_features
+from bids_epiloc.features.patches.tissue import promise
+from bids_epiloc.ica import patches, regional
 from bids_epiloc.ica.components import RegionalSources
-from bids_epiloc.methods import weighing
+from bids_epiloc.methods import cascade, segments
 from bids_epiloc.methods.base import CAVITY, Search
+from bids_epiloc.methods.cascade import Cascade
 from bids_epiloc.methods.evidence import Evidence
-from bids_epiloc.methods.findings import NOISE, RSN, SOZ
+from bids_epiloc.methods.findings import NOISE, RSN
 from bids_epiloc.methods.model import Model
+from bids_epiloc.methods.segments import SegmentSources
 from bids_epiloc.preprocess.clean import clean
 from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import Settings
 
-CLEANING = Settings(smoothing_fwhm_mm=6, high_pass_hz=0.01)  # as in training, whatever the whole-brain ICA uses
-SEGMENT_MINUTES = 10.0  # a longer run is cut into equal parts, which are weighed as runs are
-# A source beyond the model's limit on one of these is rejected, however it scores on the rest.
-NOISE_LIMITS = ("edge", "grey", "sinus", "thickness", "slowness", "sluggishness", "motion_fit", "jump")
-NETWORK_LIMITS = ("mirror_height", "second_peak", "rhythm", "hindbrain", "midline")
-LIMITS = dict.fromkeys(NOISE_LIMITS, NOISE) | dict.fromkeys(NETWORK_LIMITS, RSN)
+CLEANING = Settings(smoothing_fwhm_mm=6, high_pass_hz=0.01)  # the isolated search's, whatever the whole-brain ICA uses
 
 
-def segments(scan: Scan) -> list[slice]:
-    """Cut a run into the parts that are searched apart."""
-    parts = []
-    for part in scan.parts:
-        count = int(np.ceil((part.stop - part.start) * scan.tr_s / 60 / SEGMENT_MINUTES - 0.05))
-        edges = np.linspace(part.start, part.stop, max(count, 1) + 1).astype(int)
-        parts += [slice(start, stop) for start, stop in pairwise(edges.tolist())]
-    return parts
-
-
-def find_sources(scan: Scan, seed: int | None) -> tuple[RegionalSources, pd.DataFrame]:
-    """Find and measure the regional sources of a run. The seed affects only their repeatability, which None skips."""
-    tables, maps, mixing, peaks = [], [], [], []
-    mask = scan.mask & template().brain
-    for number, part in enumerate(segments(scan), 1):
-        run = clean(scan.volumes(part).within(mask), CLEANING)
-        band = regional.whitened_band(run)
-        sources = regional.regional_sources(band)
-        table, clusters = focality_features(run, band, sources)
-        table = table.assign(segment=number, cavity=[spatial.cavity_share(c, scan) for c in clusters])
-        if seed is not None:
-            table["repeatability"] = regional.repeatability(band, sources, np.random.default_rng(seed))
-        series = np.zeros((len(scan.data), len(table)), np.float32)
-        series[part] = temporal.standardise(band.cosines @ sources.courses.T)
-        tables.append(table)
-        maps.append(sources.maps)
-        mixing.append(series)
-        peaks += [cluster.peak for cluster in clusters]
-    thresholds = np.tile([-spatial.ACTIVE_Z, spatial.ACTIVE_Z], (len(peaks), 1))
-    parts = tuple((part.start, part.stop) for part in segments(scan))
-    found = RegionalSources(
-        np.vstack(maps), np.hstack(mixing), mask, thresholds, np.array(peaks), parts, kind=RegionalSearch.kind
-    )
-    return found, pd.concat(tables).set_axis(found.names)
-
-
-def classify_sources(features: pd.DataFrame, model: Model) -> pd.DataFrame:
-    """Classify sources by the first rule that applies: a gap, then the limits, then the score."""
-    rules = [features["cavity"].to_numpy() > 0.5]
-    classes = [NOISE]
-    reasons = [["It lies in or opposite a resection or other cavity"] * len(features)]
-    for name, label in LIMITS.items():
-        feature, values = FEATURES[name], features[name].to_numpy()
-        rules.append(feature.sign * values < feature.sign * model.parameters[name])
-        classes.append(label)
-        reasons.append([f"Rejected: {_lower(feature.describe(value))}" for value in values])
-    rejected, score = np.any(rules, axis=0), model.score(features)
-    sure = score > model.threshold
-    otherwise = np.where(sure, "Its score is over the threshold", "Its score is under the threshold")
-    return features.assign(
-        score=np.where(rejected, np.minimum(score, weighing.SILENT), score),
-        rejected=rejected * 1.0,
-        reason=np.select(rules, reasons, otherwise),
-        **{"class": np.select(rules, classes, np.where(sure, SOZ, RSN))},
-    )
-
-
-def _lower(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]
+def _columns(features: Mapping[str, focality.Feature]) -> dict[str, str]:
+    return {name: feature.definition for name, feature in features.items()} | CAVITY | segments.COLUMNS
 
 
 class RegionalSearch(Search):
+    """What the two searches share. Only one runs at a time, so they share their kind too."""
+
     kind = "epiloc"
-    features = {
-        **{name: feature.definition for name, feature in FEATURES.items()},
-        **CAVITY,
-        "segment": "The part of a long run, from 1, in which the source was found",
-        "repeatability": "Share of random starts near the peak that find the source again",
-    }
-    decisions = {"rejected": "1 if a rule rejected the source before its score was considered"}
+    decisions = cascade.DECISIONS
+    cascade: ClassVar[Cascade]
+
+    @abstractmethod
+    def find_in_segment(self, scan: Scan, rng: np.random.Generator | None) -> SegmentSources:
+        """Find and measure the sources of one part of a run. Without `rng`, skip their repeatability."""
 
     def find(self, evidence: Evidence) -> tuple[RegionalSources, pd.DataFrame]:
-        return find_sources(evidence.scan, None if evidence.brief else evidence.settings.random_seed)
+        def search(scan: Scan) -> SegmentSources:
+            rng = None if evidence.brief else np.random.default_rng(evidence.settings.random_seed)
+            return self.find_in_segment(scan, rng)
+
+        return segments.search_segments(evidence.scan, self.kind, search)
 
     def classify(self, features: pd.DataFrame, models: Mapping[str, Model]) -> pd.DataFrame:
-        return classify_sources(features, models["epiloc"])
+        return self.cascade.classify(features, models["epiloc"])
+
+
+class PatchSearch(RegionalSearch):
+    """Finds sources at several sizes, with or without a network that follows them."""
+
+    features = _columns(catalogue.FEATURES) | {"partners": partners.MEANING}
+    cascade = Cascade(
+        catalogue.FEATURES,
+        dict.fromkeys(("late_copy", "late_common", "lateness"), NOISE)
+        | dict.fromkeys(("excess_brightness", "opposite_sign", "clenching"), NOISE)
+        | dict.fromkeys(("fast_excess", "suddenness", "sluggishness", "motion_fit", "edge", "thickness"), NOISE)
+        | dict.fromkeys(("symmetry", "hand_network", "sensory_network", "rhythm", "hindbrain"), RSN),
+        excused=(*catalogue.MIMICRY, *catalogue.COUPLING, "midline", "hindbrain", "sinus"),
+        never_for=(*catalogue.MIMICRY, "spottiness", "outwardness", "suddenness"),
+        rejection_cost=3.0,
+        ordinary={"symmetry": "amplitude"},
+    )
+
+    def find_in_segment(self, scan: Scan, rng: np.random.Generator | None) -> SegmentSources:
+        band = patches.slow_band(scan)
+        sources = patches.patch_sources(band, promise(scan))
+        signals = Signals(band, sources)
+        table = patch_features(signals)
+        if rng is not None:
+            table["repeatability"] = patches.repeatability(band, sources, rng)
+        return SegmentSources(table, signals.clusters, sources.maps, band.cosines @ signals.courses.T)
+
+
+class IsolatedSearch(RegionalSearch):
+    """Finds patches that keep a time course to themselves. Models from version 0.1 name its features."""
+
+    features = _columns(focality.FEATURES)
+    revision = 2
+    cascade = Cascade(
+        focality.FEATURES,
+        dict.fromkeys(("edge", "grey", "sinus", "thickness", "slowness", "sluggishness", "motion_fit", "jump"), NOISE)
+        | dict.fromkeys(("mirror_height", "second_peak", "rhythm", "hindbrain", "midline"), RSN),
+    )
+
+    def find_in_segment(self, scan: Scan, rng: np.random.Generator | None) -> SegmentSources:
+        run = clean(scan, CLEANING)
+        band = regional.whitened_band(run)
+        sources = regional.regional_sources(band)
+        table, clusters = focality.focality_features(run, band, sources)
+        table["cavity"] = [spatial.cavity_share(cluster, scan) for cluster in clusters]
+        if rng is not None:
+            table["repeatability"] = regional.repeatability(band, sources, rng)
+        return SegmentSources(table, clusters, sources.maps, band.cosines @ sources.courses.T)
+
+
+def search_for(features: Collection[str]) -> RegionalSearch:
+    """Choose the search that a model's features, or a table's columns, come from."""
+    only_patch = set(catalogue.FEATURES) - set(focality.FEATURES)
+    return PatchSearch() if only_patch.intersection(features) else IsolatedSearch()

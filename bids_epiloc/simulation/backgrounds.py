@@ -74,15 +74,32 @@ def with_cavity(scan: Scan, rng: np.random.Generator, masked: bool) -> Scan:
     pulse = rng.uniform(0, 0.015) * rng.standard_normal((len(scan.data), 1))
     data = scan.data.copy()
     data[:, inside] = level * (1 + pulse) + rng.normal(0, 0.012 * np.median(scan.baseline), (len(data), inside.sum()))
-    scan = replace(scan, data=data, lesion=cavity if masked else None)
+    scan = replace(scan, data=data, cavity=cavity if masked else None)
     return scan.within(grid.unmask(scan.baseline > 0.2 * np.median(scan.baseline), scan.mask))
 
 
 def reacquire(scan: Scan, rng: np.random.Generator) -> Scan:
     """At random: more thermal noise, smoothing already done, and no record of motion."""
     if rng.random() < 0.25:
-        noise = rng.standard_normal(scan.data.shape, dtype=np.float32)
-        scan = replace(scan, data=scan.data + noise * (rng.uniform(0.003, 0.012) * float(np.median(scan.baseline))))
+        noise = rng.integers(-127, 128, scan.data.shape, dtype=np.int8)  # its SD is 73.6
+        sd = rng.uniform(0.003, 0.012) * np.median(scan.baseline)
+        scan = replace(scan, data=scan.data + noise * np.float32(sd / 73.6))
     if rng.random() < 0.3:
         scan = replace(scan, data=smooth(scan.data.copy(), scan.mask, rng.uniform(3, 8)))
     return replace(scan, motion=None, fd_mm=None) if rng.random() < 0.15 else scan
+
+
+def with_spoilt_volumes(scan: Scan, rng: np.random.Generator, one_in: int = 12) -> Scan:
+    """The scan with jerks of the head: some volumes are shifted by 1 to 2 mm and striped, and their FD says so."""
+    data = scan.data.copy()
+    fd_mm = np.zeros(len(data)) if scan.fd_mm is None else scan.fd_mm.copy()
+    xyz = grid.world(np.flatnonzero(scan.mask))
+    odd_slice = np.rint(xyz[:, 2] / grid.VOXEL_MM) % 2
+    for volume in rng.choice(np.arange(1, len(data)), len(data) // one_in, replace=False):
+        direction, size_mm = rng.standard_normal(3), rng.uniform(1.1, 2)
+        moved = xyz + size_mm * direction / np.linalg.norm(direction)
+        inside = np.maximum(grid.sample(scan.mask.astype(np.float32), moved), 1e-3)
+        shifted = grid.sample(grid.unmask(data[volume], scan.mask), moved) / inside
+        data[volume] = shifted * (1 + rng.uniform(0.02, 0.06) * (2 * odd_slice - 1))
+        fd_mm[volume] = size_mm
+    return replace(scan, data=data, fd_mm=fd_mm)

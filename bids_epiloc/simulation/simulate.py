@@ -1,5 +1,6 @@
 """`epiloc simulate`: a BIDS dataset of made-up patients and controls, with its reference table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,15 +20,18 @@ from bids_epiloc.inputs.files import write_json
 from bids_epiloc.inputs.names import OUR_SPACE
 from bids_epiloc.inputs.selection import Filters
 from bids_epiloc.inputs.tables import write_table
-from bids_epiloc.simulation.cases import PlantedRun, patient
+from bids_epiloc.simulation.cases import PlantedRun, patient, with_look_alike
 from bids_epiloc.simulation.controls import Person, find_people, scans_of
-from bids_epiloc.simulation.focus import draw_dose
+from bids_epiloc.simulation.focus import Focus, draw_dose
+from bids_epiloc.simulation.kinds import FORMS
 from bids_epiloc.simulation.synthetic import synthetic_scan
 from bids_epiloc.workflow.progress import progress
 
 _COLUMNS = {
     "group": "patient if a focus was planted, else control",
-    "side": "The planted focus's side",
+    "form": "The planted focus's form",
+    "look_alike": "What was planted in a control that only looks like a focus",
+    "side": "The planted focus's side, or bilateral if there are two",
     "lobe": "The planted focus's lobe",
     "mask": "The planted patch, relative to this table",
     "volume_mm3": "Its volume",
@@ -49,6 +53,8 @@ class Simulation:
     dose: dict[str, float] = field(default_factory=dict)  # fields of Dose that are fixed, and not drawn
     seed: int = 0
     raw_dir: Path | None = None  # the raw dataset behind the source
+    forms: Sequence[str] = FORMS[:1]  # the patients have these in turn
+    look_alikes: Sequence[str] = ()  # and the controls these
 
 
 def write_run(root: Path, stem: str, run: PlantedRun) -> None:
@@ -65,14 +71,28 @@ def write_run(root: Path, stem: str, run: PlantedRun) -> None:
         table = pd.DataFrame() if scan.motion is None else pd.DataFrame(scan.motion, columns=list(MOTION_COLUMNS))
         table[FD_COLUMN] = np.where(np.isfinite(scan.fd_mm), scan.fd_mm, np.nan)
         write_table(confounds, table.round(6))
-    for _, events in run.active:
-        table = pd.DataFrame({"onset": events.onsets_s, "duration": events.durations_s, "trial_type": "discharge"})
+    if run.active:
+        events = [pd.DataFrame({"onset": own.onsets_s, "duration": own.durations_s}) for _, own in run.active]
+        table = pd.concat(events).sort_values("onset", kind="stable").assign(trial_type="discharge")
         write_table(bold.with_name(f"{stem}_events.tsv"), table.round(2))
+
+
+def _write_mask(path: Path, mask: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_image(path, as_image(mask.astype(np.uint8), grid.AFFINE))
+
+
+def _write_truth(root: Path, label: str, foci: list[Focus]) -> dict[str, object]:
+    """Write a patient's planted patches, and give their cells of the reference table."""
+    mask = Path("sourcedata", "foci", f"{label}_space-{OUR_SPACE}_mask.nii.gz")
+    _write_mask(root / mask, np.any([focus.weight >= 0.5 for focus in foci], axis=0))
+    side = "bilateral" if len(foci) > 1 else foci[0].patch.side
+    return {"side": side, "lobe": foci[0].patch.lobe, "mask": mask.as_posix(), **vars(foci[0].dose)}
 
 
 def _participant(
     root: Path, number: int, is_patient: bool, person: Person | None, simulation: Simulation
-) -> dict[str, Any]:
+) -> dict[str, object]:
     label = f"sub-{'planted' if is_patient else 'control'}{number:02}"
     rng = np.random.default_rng([4, simulation.seed, is_patient, number])
     maker = int(rng.integers(2**31))
@@ -81,19 +101,21 @@ def _participant(
         if person
         else [synthetic_scan(maker, run, simulation.volumes, simulation.tr_s) for run in range(simulation.runs)]
     )
-    runs = (
-        patient(scans, rng, replace(draw_dose(rng), **simulation.dose)) if is_patient else list(map(PlantedRun, scans))
-    )
+    row: dict[str, object] = {"participant_id": label, "group": "patient" if is_patient else "control"}
+    row |= {"age": person.age, "source_participant": f"sub-{person.label}"} if person else {}
+    runs = list(map(PlantedRun, scans))
+    if is_patient:
+        form = simulation.forms[(number - 1) % len(simulation.forms)]
+        runs = patient(scans, rng, replace(draw_dose(rng), **simulation.dose), form=form)
+        foci = next([focus for focus, _ in run.active] for run in runs if run.active)
+        row |= {"form": form, **_write_truth(root, label, foci)}
+        if form == "lesion" and (lesion := runs[0].scan.lesion) is not None:
+            _write_mask(root / label / "anat" / f"{label}_space-{OUR_SPACE}_label-lesion_mask.nii.gz", lesion)
+    elif simulation.look_alikes:
+        kind = simulation.look_alikes[(number - 1) % len(simulation.look_alikes)]
+        runs, row["look_alike"] = with_look_alike(scans, kind, rng), kind
     for index, run in enumerate(runs, 1):
         write_run(root, f"{label}_task-rest_run-{index}", run)
-    row: dict[str, Any] = {"participant_id": label, "group": "patient" if is_patient else "control"}
-    row |= {"age": person.age, "source_participant": f"sub-{person.label}"} if person else {}
-    if is_patient:
-        focus = next(focus for run in runs for focus, _ in run.active)
-        mask = Path("sourcedata", "foci", f"{label}_space-{OUR_SPACE}_mask.nii.gz")
-        (root / mask).parent.mkdir(parents=True, exist_ok=True)
-        write_image(root / mask, as_image((focus.weight >= 0.5).astype(np.uint8), grid.AFFINE))
-        row |= {"side": focus.patch.side, "lobe": focus.patch.lobe, "mask": mask.as_posix(), **vars(focus.dose)}
     return row
 
 

@@ -45,6 +45,9 @@ def with_comparison(card: Card, trainer: Trainer, tests: Sequence[Example]) -> C
     if seen := sorted(set(people) & set(shipped[kind].card.participants)):
         log.warning("The shipped model was trained on people labelled %s, so it is not compared.", ", ".join(seen))
         return card
+    if not trainer.can_try(shipped, tests):
+        log.warning("These runs lack the features that the shipped model needs, so it is not compared.")
+        return card
     figures = trainer.figures(dict.fromkeys(people, shipped), tests)
     counts, limits = _contrasts(card.figures, figures), card.limits
     log.info("The new model against the shipped one, on the same cases: %s.", ", ".join(counts))

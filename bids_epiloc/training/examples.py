@@ -23,7 +23,8 @@ class Example:
     sets_threshold: bool = True  # false if the scan holds decoys, or foci that the labels may miss
     planted: bool = False
     montages: dict[str, np.ndarray] = field(default_factory=dict)  # by run: its whole-brain components, for the CNN
-    patch: Cluster | None = None  # of a test patient's one planted focus
+    patches: tuple[Cluster, ...] = ()  # of a test patient's planted foci
+    form: str = ""  # of those foci
     dose: Dose | None = None
 
     @property

@@ -42,12 +42,7 @@ def all_labels(given: pd.Series, metrics: pd.DataFrame) -> pd.Series:
 def _example(
     output: Path, verdict: Verdict, runs: list[RunRecord], given: dict[str, pd.Series], trainer: Trainer
 ) -> Example:
-    method = trainer.method({})
-    columns = {
-        kind: [name for name in names if name != "given_noise"] for kind, names in method.measured_columns.items()
-    }
-    if not method.decides_from_whole_brain:
-        del columns[WHOLE_BRAIN]
+    method, columns = trainer.method, trainer.stored_columns()
     measured, labels, pictures = [], {}, {}
     for run in runs:
         sets, metrics = read_components(output, verdict, run), read_metrics(output, run, verdict.method)

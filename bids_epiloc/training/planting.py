@@ -8,6 +8,7 @@ from typing import TypeVar
 import joblib
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 
 from bids_epiloc.analysis.checks import RunCheck
 from bids_epiloc.analysis.measuring import measure_runs
@@ -21,7 +22,7 @@ from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.findings import NOISE, OTHER, SOZ, UNKNOWN, Outline
 from bids_epiloc.preprocess.clean import drift_basis
 from bids_epiloc.settings import Settings
-from bids_epiloc.simulation.cases import PlantedRun, healthy_runs, training_run
+from bids_epiloc.simulation.cases import PlantedRun, crowded_run, healthy_runs, training_run
 from bids_epiloc.simulation.controls import Person, scans_of
 from bids_epiloc.training.examples import Example
 from bids_epiloc.training.request import Workers
@@ -30,8 +31,15 @@ from bids_epiloc.workflow.reuse import code_fingerprint
 
 MATCH_R, MATCH_MM = 0.45, 4.5  # ours: a component this alike and this near is the planted focus
 HEALTHY_EVERY = 8  # of the cases drawn for `epiloc`, these have nothing planted, and set its threshold
+FOLLOWER, LOOK_ALIKE = "follower", "look-alike"  # kinds of `other` that only a planted case can know
 Methods = Sequence[type[Method]]
 Case = TypeVar("Case")
+
+
+def _likeness(series: np.ndarray, outline: Outline, tr_s: float) -> np.ndarray:
+    """Give each component's highest correlation with any of some (volumes, n) planted time courses."""
+    drifts = drift_basis(len(series), tr_s, Settings().high_pass_hz)
+    return np.abs(correlations(series - drifts @ (drifts.T @ series), outline.mixing)).max(axis=0)
 
 
 def planted_labels(run: PlantedRun, outline: Outline) -> pd.Series:
@@ -39,19 +47,28 @@ def planted_labels(run: PlantedRun, outline: Outline) -> pd.Series:
     labels = np.full(len(outline.places), OTHER, dtype=object)
     peaks = np.array([place.main.peak_mm for place in outline.places.values()])
     n_volumes, tr_s = len(outline.mixing), run.scan.tr_s
-    drifts = drift_basis(n_volumes, tr_s, Settings().high_pass_hz)
-
-    def likeness(series: np.ndarray) -> np.ndarray:
-        return np.abs(correlations(series - drifts @ (drifts.T @ series), outline.mixing)).max(axis=0)
-
     if run.artefacts is not None:
-        labels[likeness(run.artefacts[:n_volumes]) > 0.8] = NOISE
+        labels[_likeness(run.artefacts[:n_volumes], outline, tr_s) > 0.8] = NOISE
     for focus, events in run.active:
-        r = likeness(events.at(np.arange(n_volumes) * tr_s)[:, None])
+        r = _likeness(events.at(np.arange(n_volumes) * tr_s)[:, None], outline, tr_s)
         distance = np.linalg.norm(peaks[:, None] - grid.world(focus.patch.voxels), axis=2).min(axis=1)
         labels[(labels == OTHER) & ((distance <= 6) | ((distance <= 12) & (r > 0.3)))] = UNKNOWN
         labels[(distance <= MATCH_MM) & (r > MATCH_R)] = SOZ
     return pd.Series(labels, list(outline.places))
+
+
+def with_finer_labels(labels: pd.Series, run: PlantedRun, outline: Outline) -> pd.Series:
+    """Mark the `other` components that follow a planted focus, or lie at a planted look-alike."""
+    peaks, finer = [place.main.peak for place in outline.places.values()], np.full(len(labels), OTHER, dtype=object)
+    times = np.arange(len(outline.mixing)) * run.scan.tr_s
+    if run.look_alikes is not None:
+        finer[ndimage.maximum_filter(run.look_alikes, 5).flat[peaks]] = LOOK_ALIKE
+    for focus, events in run.active:
+        weight = focus.weight + (np.abs(focus.network.weight) if focus.network else 0)
+        series = np.column_stack([events.at(times), events.at(times, spread=True), events.at(times - 2, spread=True)])
+        reached = ndimage.maximum_filter(weight > 0.15, 3).flat[peaks]
+        finer[reached & (_likeness(series, outline, run.scan.tr_s) > 0.4)] = FOLLOWER
+    return labels.where(labels != OTHER, finer)
 
 
 class _Montages(Store):
@@ -83,14 +100,19 @@ def numbered(runs: Sequence[PlantedRun]) -> dict[str, PlantedRun]:
 
 
 def source_example(person: Person, index: int, methods: Methods) -> Example:
-    """Make one of `epiloc`'s training cases."""
+    """Make one of `epiloc`'s training cases. The first healthy ones are the person's own runs, pooled and alone."""
     rng, scans = np.random.default_rng([1, index, int(person.content, 16)]), list(scans_of(person).values())
-    healthy = index % HEALTHY_EVERY == 0
-    if index == 0:
-        runs = [PlantedRun(scan) for scan in scans]
-    else:
-        runs = healthy_runs(scans, rng) if healthy else [training_run(scans[index % len(scans)], rng, 4, 0.3)]
-    return measure_case(person.label, numbered(runs), methods)
+    if index % HEALTHY_EVERY == 0:
+        unaltered, number = [scans, *([scan] for scan in scans if len(scans) > 1)], index // HEALTHY_EVERY
+        runs = list(map(PlantedRun, unaltered[number])) if number < len(unaltered) else healthy_runs(scans, rng)
+        return measure_case(person.label, numbered(runs), methods)
+    run = crowded_run(scans[index % len(scans)], rng)
+    example = measure_case(person.label, numbered([run]), methods)
+    labels = {}
+    for measured in example.usable_runs:
+        (outline,) = measured.findings[methods[0].name].outlines.values()
+        labels[measured.name] = with_finer_labels(example.labels[measured.name], run, outline)
+    return replace(example, labels=labels, sets_threshold=False)
 
 
 def component_example(person: Person, index: int, methods: Methods) -> Example:

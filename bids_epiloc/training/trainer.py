@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import ClassVar
 
 from bids_epiloc.errors import UsageError
+from bids_epiloc.ica.components import WHOLE_BRAIN
 from bids_epiloc.inputs.labels import read_labels
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.card import Figures
@@ -39,6 +40,12 @@ class Trainer(ABC):
         """Say whether a method's stored results hold what this trainer needs."""
         return any(kind.name == self.request.kind for kind in method.model_kinds)
 
+    def stored_columns(self) -> dict[str, list[str]]:
+        """Name the features to read from stored results, by the kind of component."""
+        columns = self.method({}).measured_columns
+        kinds = [kind for kind in columns if kind != WHOLE_BRAIN or self.method.decides_from_whole_brain]
+        return {kind: [name for name in columns[kind] if name != "given_noise"] for kind in kinds}
+
     def cases_each(self, people: Sequence[Person]) -> range:
         return range(self.request.cases or max(self.default_cases // len(people), 4))
 
@@ -61,6 +68,10 @@ class Trainer(ABC):
     def measured_with(self, models: Models, example: Example) -> Example:
         """Add to an example the features that only a fitted model can give."""
         return example
+
+    def can_try(self, models: Models, tests: Sequence[Example]) -> bool:
+        """Say whether some cases hold the features that given models need."""
+        return True
 
     def figures(self, models: Mapping[str, Models], tests: Sequence[Example]) -> Figures:
         """Try on each case the models that were fitted without its person."""

@@ -8,12 +8,13 @@ import pandas as pd
 
 from bids_epiloc.analysis.pipeline import Context, conclude
 from bids_epiloc.anatomy import grid
+from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.evaluation.components import score_objective
 from bids_epiloc.evaluation.outcomes import NEAR_MM, distance_mm
 from bids_epiloc.evaluation.rates import exact_interval
 from bids_epiloc.methods.base import Method
-from bids_epiloc.methods.card import Figures
-from bids_epiloc.methods.conclusion import AMBIGUOUS, LOCALIZED, Candidate
+from bids_epiloc.methods.card import Figures, FormFigures
+from bids_epiloc.methods.conclusion import AMBIGUOUS, LOCALIZED, Candidate, Conclusion
 from bids_epiloc.methods.findings import SOZ
 from bids_epiloc.training.examples import Example
 
@@ -22,9 +23,11 @@ from bids_epiloc.training.examples import Example
 class CaseOutcome:
     person: str
     patient: bool
+    form: str
     runs: int
     verdict: str
-    correct: bool
+    pattern: str | None
+    correct: bool  # localized at the focus; with two foci, ambiguous with just those two
     misleading: bool
     wrong_side: bool
     false_alarm: bool
@@ -32,6 +35,9 @@ class CaseOutcome:
     first_five: bool
     listed: bool
     found: bool  # whether any component is the focus
+    lead: bool  # whether any candidate is one
+    side_named: bool
+    side_wrong: bool
     best_score: float  # over the threshold
 
 
@@ -41,36 +47,63 @@ class Trial:
     components: pd.DataFrame  # with `label`, `class`, `score` and `person`
 
 
+def _is_at(candidate: Candidate, patch: Cluster) -> bool:
+    return distance_mm(candidate.cluster.peak_mm, grid.world(patch.voxels)) <= NEAR_MM
+
+
 def _is_right(candidate: Candidate, example: Example) -> bool:
-    if example.patch is None:
+    if not example.patches:
         return any(example.label_of(member) == SOZ for member in candidate.members)
-    return distance_mm(candidate.cluster.peak_mm, grid.world(example.patch.voxels)) <= NEAR_MM
+    return any(_is_at(candidate, patch) for patch in example.patches)
+
+
+def _is_correct(conclusion: Conclusion, example: Example) -> bool:
+    if len(example.patches) < 2:
+        return conclusion.verdict == LOCALIZED and _is_right(conclusion.candidates[0], example)
+    findings = [own for own in conclusion.candidates if conclusion.grade_of(own) == "finding"]
+    all_found = all(any(_is_at(own, patch) for own in findings) for patch in example.patches)
+    return conclusion.verdict == AMBIGUOUS and all_found and all(_is_right(own, example) for own in findings)
+
+
+def _is_opposite(side: str | None, example: Example) -> bool:
+    """Say whether a side is the other one from that of all the planted foci."""
+    return bool(example.patches) and all({side, patch.side} == {"left", "right"} for patch in example.patches)
 
 
 def try_on(method: Method, example: Example) -> Trial:
     """Reach a verdict as the app would, and hold it against the truth."""
     decision = conclude(method, example.runs, Context(example.person)).decision
-    candidates, verdict = decision.conclusion.candidates, decision.conclusion.verdict
+    conclusion = decision.conclusion
+    candidates, verdict = conclusion.candidates, conclusion.verdict
     hits, localized = [_is_right(candidate, example) for candidate in candidates], verdict == LOCALIZED
-    sides = {candidates[0].cluster.side, example.patch.side} if localized and example.patch else set()
     tables = [found.decisions.assign(label=example.labels[run]) for run, found in decision.findings.items()]
     components = pd.concat(tables) if tables else pd.DataFrame(columns=["label", "class", "score"])
     outcome = CaseOutcome(
         person=example.person,
         patient=example.is_patient,
+        form=example.form,
         runs=len(decision.voters),
         verdict=verdict,
-        correct=localized and hits[0],
+        pattern=conclusion.pattern,
+        correct=_is_correct(conclusion, example),
         misleading=localized and example.is_patient and not hits[0],
-        wrong_side=sides == {"left", "right"},
+        wrong_side=localized and _is_opposite(candidates[0].cluster.side, example),
         false_alarm=not example.is_patient and verdict in (LOCALIZED, AMBIGUOUS),
         first=any(hits[:1]),
         first_five=any(hits[:5]),
         listed=any(hits),
         found=bool((components["label"] == SOZ).any()),
+        lead=any(conclusion.grade_of(candidate) == "lead" for candidate in candidates),
+        side_named=conclusion.lateralisation.side is not None,
+        side_wrong=_is_opposite(conclusion.lateralisation.side, example),
         best_score=candidates[0].score - method.threshold if candidates else np.nan,
     )
     return Trial(outcome, components[["label", "class", "score"]].assign(person=example.person))
+
+
+def form_figures(trials: Sequence[Trial]) -> FormFigures:
+    outcomes = [trial.outcome for trial in trials]
+    return FormFigures(len(outcomes), sum(own.correct for own in outcomes), sum(own.misleading for own in outcomes))
 
 
 def method_figures(trials: Sequence[Trial]) -> Figures:

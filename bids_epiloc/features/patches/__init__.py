@@ -1,0 +1,1 @@
+"""Measures of the sources that the patch search finds."""
