@@ -3,21 +3,26 @@
 from dataclasses import replace
 
 import msgspec
+import numpy as np
 import pytest
-from support import LEFT, near, sick, with_focus
+from support import LEFT, ball, near, sick, with_focus
 
+from bids_epiloc.analysis.hypotheses import Answers, Searched
 from bids_epiloc.analysis.labels import Label
 from bids_epiloc.analysis.measuring import measure_runs
 from bids_epiloc.analysis.norms.choosing import refuse_other_recipe
 from bids_epiloc.analysis.norms.protocol import Protocol
 from bids_epiloc.analysis.norms.records import Source
 from bids_epiloc.analysis.norms.site import Cohort, Control, Norms, Recipe, Scored
-from bids_epiloc.analysis.pipeline import Context, conclude
+from bids_epiloc.analysis.pipeline import Context, conclude, with_answers
 from bids_epiloc.analysis.runs import Run
 from bids_epiloc.analysis.signatures import signatures_of
+from bids_epiloc.analysis.verdict import RegionSearch
+from bids_epiloc.anatomy import grid
 from bids_epiloc.derivatives.models import load_methods
 from bids_epiloc.errors import NormsError
 from bids_epiloc.ica.components import kind_of
+from bids_epiloc.methods.conclusion import Follower
 from bids_epiloc.settings import Settings
 
 (EPILOC,) = load_methods(["epiloc"], [])
@@ -49,6 +54,11 @@ def measured(scan):
 @pytest.fixture(scope="module")
 def run():
     return measured(sick())
+
+
+@pytest.fixture(scope="module")
+def both():
+    return measured(with_focus(sick(), RIGHT_FRONT, seed=5))
 
 
 def judged(run, norms, age=30, method=EPILOC, **given):
@@ -84,14 +94,37 @@ def test_what_the_norms_withhold_is_a_lead(run, others, why):
     assert verdict.lateralisation.side != "right"
 
 
-def test_a_focus_beside_the_sites_quirk_is_named_but_a_raised_threshold_makes_no_one_answer():
-    both = measured(with_focus(sick(), RIGHT_FRONT, seed=5))
+def test_a_focus_beside_the_sites_quirk_is_named_but_a_raised_threshold_makes_no_one_answer(both):
     plain = judged(both, None)
     between = sum(source.margin for source in plain.unadjusted.sources[:2]) / 2
     raised = judged(both, site(*[person()] * 20, person(FAR, between)))
     assert (plain.verdict, raised.verdict) == ("ambiguous", "ambiguous") and raised.candidates[1].score < 0.5
     verdict = judged(both, site(*[person()] * 20, *[person(RIGHT_FRONT, 50)] * 4))
     assert near(verdict.focus.peak_mni, LEFT) and near(verdict.leads[0].peak_mni, RIGHT_FRONT)
+
+
+class Linking(type(EPILOC)):
+    """It says that each of its candidates follows every other."""
+
+    def conclude(self, runs):
+        found = super().conclude(runs)
+        spread = tuple(Follower(own.cluster, 1, 0) for own in found.candidates)
+        return replace(found, candidates=tuple(replace(own, spread=spread) for own in found.candidates))
+
+
+def test_a_place_that_shares_the_focuss_time_course_is_not_explained_away(both):
+    verdict = judged(both, site(*[person()] * 20, *[person(RIGHT_FRONT, 50)] * 4), method=Linking(EPILOC.models))
+    assert (verdict.verdict, verdict.lateralisation.side) == ("ambiguous", None)
+
+
+def test_a_quirk_of_the_site_supports_no_hypothesis(run):
+    region = ball(grid.world(np.arange(np.prod(grid.SHAPE))), LEFT).reshape(grid.SHAPE) > 0.5
+    found = RegionSearch(peak_mni=LEFT, region="", height=9, needed=3, p=0.001, opposite=1, rest=2, searched=1)
+    answers = Answers((Searched("left", region, found),))
+    for peak, support in ((FAR, "supported"), (LEFT, "neutral")):
+        analysis = conclude(EPILOC, [run], Context("01", norms=site(*[person(peak, 50)] * 4)))
+        (record,) = with_answers(analysis, answers).verdict.hypotheses
+        assert record.support == support and ("4 of your 4 controls" in record.evidence) == (peak == LEFT)
 
 
 def test_enough_controls_lower_a_sites_own_threshold_and_fewer_do_not(run):

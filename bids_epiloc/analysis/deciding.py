@@ -7,6 +7,7 @@ from bids_epiloc.analysis.norms.choosing import Peers
 from bids_epiloc.analysis.norms.judging import held_to, sources_of
 from bids_epiloc.analysis.norms.records import Source, Standing
 from bids_epiloc.analysis.norms.standing import rank_in_words, standing_of
+from bids_epiloc.analysis.norms.yardstick import Yardstick
 from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.ica.components import kind_of
 from bids_epiloc.methods.base import Method
@@ -25,6 +26,7 @@ class Decision:
     sources: tuple[Source, ...] = ()  # the method's places, before any norms or range
     peers: Peers | None = None  # the controls of any norms
     standing: Standing | None = None
+    yardstick: Yardstick | None = None
 
     def lesion_share(self, candidate: Candidate) -> float | None:
         """Give the share of a candidate that lies in the lesion mask, or None if there is no mask."""
@@ -123,4 +125,4 @@ def decide(
     elif conclusion.verdict == LOCALIZED and method.model and method.model.card.figures.misleads:
         caution = "In its own tests, this model named a wrong place more often than the right one."
         conclusion = replace(conclusion, reason=f"{conclusion.reason} {caution}")
-    return Decision(conclusion, findings, voters, sources, peers, standing)
+    return Decision(conclusion, findings, voters, sources, peers, standing, yardstick)

@@ -11,6 +11,8 @@ import numpy as np
 from msgspec.structs import replace
 from scipy import ndimage, stats
 
+from bids_epiloc.analysis.norms.records import Source
+from bids_epiloc.analysis.norms.yardstick import Yardstick
 from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.analysis.verdict import CandidateRecord, HypothesisRecord, RegionSearch, Verdict
 from bids_epiloc.anatomy import grid
@@ -117,6 +119,14 @@ def _search_words(found: RegionSearch | str) -> str:
     return f"Nothing in it stands out{unseen}."
 
 
+def _why_usual(found: RegionSearch, yardstick: Yardstick | None) -> str | None:
+    """Say so if a peak lies where a site's controls often have a source, since it then supports nothing alone."""
+    place = Source(found.peak_mni, "left" if found.peak_mni[0] < 0 else "right", 0.0)
+    if yardstick is None or not yardstick.discount(place):
+        return None
+    return f"But {yardstick.controls_at(place)} of your {len(yardstick.controls)} controls have a source there too."
+
+
 @dataclass(frozen=True, eq=False)
 class Searched:
     """One hypothesis, before it is set beside any method's findings."""
@@ -128,7 +138,7 @@ class Searched:
     def _holds(self, candidate: CandidateRecord) -> bool:
         return bool(self.region.flat[grid.nearest(np.array(candidate.peak_mni))])
 
-    def beside(self, verdict: Verdict) -> HypothesisRecord:
+    def beside(self, verdict: Verdict, yardstick: Yardstick | None = None) -> HypothesisRecord:
         """Grade it. A verdict's own focus supports it too; a long list of selections does not."""
         found = None if isinstance(self.found, str) else self.found
         volume_mm3 = round(self.region.sum() * grid.VOXEL_MM3)
@@ -137,6 +147,8 @@ class Searched:
         outside = next((own for own in findings if not self._holds(own)), None)
         is_named = bool(verdict.focus or verdict.pattern) and any(map(self._holds, findings))
         is_searched_out = found is not None and stands_out(found)
+        if found and is_searched_out and (why := _why_usual(found, yardstick)):
+            record, is_searched_out = replace(record, evidence=f"{record.evidence} {why}"), False
         words = [record.evidence]
         if is_named:
             alone = [] if is_searched_out else ["The search of the region adds nothing to that."]

@@ -74,7 +74,7 @@ def conclude(method: Method, runs: Sequence[MeasuredRun], context: Context) -> A
 
 def with_answers(analysis: Analysis, answers: Answers) -> Analysis:
     """Set the hypotheses beside a finished verdict, which they do not change."""
-    records = tuple(own.beside(analysis.verdict) for own in answers.searched)
+    records = tuple(own.beside(analysis.verdict, analysis.decision.yardstick) for own in answers.searched)
     return dataclasses.replace(analysis, verdict=replace(analysis.verdict, hypotheses=records), answers=answers)
 
 
