@@ -137,7 +137,7 @@ def test_a_rerun_keeps_a_released_review_and_its_labels_still_train(old, out, tm
     assert_valid_bids(out)
     train = [*training("epiloc", old, out), "-o", tmp_path / "model.json"]
     assert "on all of them with one model" in tool(*train, expect=65).errors[0]  # one has the new features, two the old
-    app(old / "data", out, "participant")
+    app(*words[:-1], "planted01", "planted02")
     said = tool(*train).err
     assert (
         "followed their components" in said and read_json(tmp_path / "model.json")["Card"]["Figures"]["Patients"] == 3
