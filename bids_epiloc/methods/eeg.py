@@ -184,8 +184,8 @@ class Eeg(Method):
         "family-wise error of 0.05 over both signs, was taken from the same runs with the discharges shifted in time."
     )
     untested = (
-        "Its threshold is set for a false alarm in 1 of 20 analyses, and was checked in five healthy volunteers. "
-        "It has been tested on planted foci, not on patients."
+        "In five healthy volunteers it raised a false alarm in about 1 of 20 trials, and 1 of 12 with under four "
+        "discharges. It was tested on planted foci, not on patients. A distant place can respond more than the focus."
     )
     model_kinds = (noise.KIND,)
     searches = (EegSearch(),)
