@@ -32,7 +32,7 @@ LABELS := --labels bids_epiloc/training/data/noise_labels.tsv
 models: .venv/core
 	$(if $(CONTROLS),,$(error Give the healthy runs: make models CONTROLS=folder))
 	$(BIN)/epiloc train noise $(TRAIN) $(LABELS) -o $(MODELS)/noise.json
-	$(BIN)/epiloc train hunyadi $(TRAIN) $(LABELS) --kernel linear --draw 2028 -o $(MODELS)/hunyadi.json
+	$(BIN)/epiloc train hunyadi $(TRAIN) $(LABELS) --kernel linear --test-patients 100 --draw 2031 -o $(MODELS)/hunyadi.json
 	$(BIN)/epiloc train epiloc $(TRAIN) --draw 3041 -o $(MODELS)/epiloc.json
 
 LOCK := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header --no-annotate

@@ -69,9 +69,9 @@ def test_windowed_sparsity_looks_at_the_last_volumes():
     y = np.random.default_rng(0).normal(size=(600, 1))
     spiky = y.copy()
     spiky[590] += 500
-    last = sparsity.gini(activelets.transform(spiky[-256:], 2, 4).reshape(1, -1))
+    last = sparsity.gini(activelets.transform(spiky[-256:], 2, 4).reshape(1, -1) ** 2)
     assert sparsity.windowed_activelet_sparsity(spiky, 2) == pytest.approx(last)
-    assert sparsity.windowed_activelet_sparsity(y, 2) < 0.5 < last
+    assert sparsity.windowed_activelet_sparsity(y, 2) < 0.75 < last
 
 
 def test_asymmetry_is_the_sum_of_left_minus_right_on_a_2_mm_grid():
@@ -172,7 +172,12 @@ def test_focality_features_against_plain_formulas():
 @pytest.mark.parametrize("seed", range(3))
 def test_time_course_measures_ignore_scale_offset_and_sign(seed):
     y, (scale, offset) = series(seed), np.random.default_rng(seed).uniform(0.01, 100, 2)
-    for measure in (sparsity.activelet_sparsity, sparsity.sine_sparsity, sparsity.windowed_activelet_sparsity):
+    for measure in (
+        sparsity.activelet_sparsity,
+        sparsity.transient_sparsity,
+        sparsity.sine_sparsity,
+        sparsity.windowed_activelet_sparsity,
+    ):
         assert measure(offset - scale * y, 2.0) == pytest.approx(measure(y, 2.0), abs=1e-5)
 
 

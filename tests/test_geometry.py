@@ -14,7 +14,6 @@ from support import (
     image_of,
     near,
     points_of,
-    read_json,
     sick,
     stored_as,
     verdict,
@@ -26,7 +25,6 @@ from bids_epiloc.anatomy.clusters import Cluster
 from bids_epiloc.anatomy.resample import to_grid
 from bids_epiloc.anatomy.warp import Projection, Volume, Warp, grid_points
 from bids_epiloc.inputs.on_grid import read_on_grid
-from bids_epiloc.methods.model import SHIPPED
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -115,11 +113,7 @@ def test_a_left_focus_is_left_at_the_same_place_in_las_or_ras_at_2_or_3_mm(tmp_p
     fine = nib.Nifti1Image(np.asarray(coarse.dataobj)[np.ix_(x, y, z)], affine)
     for label, image in {"a": coarse, "b": stored_as(coarse, "LAS"), "c": fine, "d": stored_as(fine, "LAS")}.items():
         add_run(root, image, f"sub-{label}_task-rest")
-    model = read_json(SHIPPED / "hunyadi.json")  # made to select one asymmetric cluster, so that it answers
-    ideal = {"Mean": [1, 15000, 0, 0], "Scale": [0.2, 10000, 1e3, 1e3], "Support": [[0, 0, 0, 0]]}
-    model["Classifier"] = {"Kind": "rbf", **ideal, "Alphas": [1], "Bias": 0, "Width": 1}
-    options = ["--method", "epiloc", "hunyadi", "--model", write(tmp_path / "model.json", model)]
-    app(root, tmp_path / "out", "participant", *options)
+    app(root, tmp_path / "out", "participant", "--method", "epiloc", "hunyadi")
     for method in ("epiloc", "hunyadi"):
         assert_one_left_place(
             tmp_path / "out", [verdict(tmp_path / "out", f"sub-{s}", method)["Focus"] for s in "abcd"]

@@ -176,16 +176,8 @@ def test_released_outputs_give_norms_for_their_own_models(old, out, tmp_path):
     said = tool("norms", out, "-o", tmp_path / "norms.json", "--reference", table)
     assert "3 controls have no ALFF" in said.err and "3 of 3 look like patients" in said.out
     assert "planted0" not in (tmp_path / "norms.json").read_text()
-    app(
-        old / "data",
-        out,
-        "participant",
-        "--participant-label",
-        "planted01",
-        "--method",
-        "epik",
-        "--norms",
-        tmp_path / "norms.json",
-    )
-    found = verdict(out, "sub-planted01", "epik")
+    words = [old / "data", out, "participant", "--participant-label", "planted01", "--norms", tmp_path / "norms.json"]
+    assert "epik scores differ" in app(*words, "--method", "epik", expect=65).err
+    app(*words, "--method", "hunyadi", "--model", old / "code/bids_epiloc/methods/models/hunyadi.json")
+    found = verdict(out, "sub-planted01", "hunyadi")
     assert (found["Norms"]["Controls"], found["Norms"]["LeftOut"]) == (2, True) and found["LocalActivity"]["WhyNoZ"]

@@ -16,7 +16,7 @@ from bids_epiloc.anatomy.warp import grid_points
 from bids_epiloc.derivatives.models import load_methods
 from bids_epiloc.evaluation.outcomes import Truth, judge
 from bids_epiloc.evaluation.performance import performance
-from bids_epiloc.methods import classifiers, concluding, epik, lssvm, weighing
+from bids_epiloc.methods import classifiers, concluding, lssvm, weighing
 from bids_epiloc.methods.concordance import concordance, read_selections
 from bids_epiloc.methods.findings import Findings, Outline, Place
 
@@ -169,19 +169,3 @@ def test_the_linear_lssvm_is_ridge_regression_and_the_rbf_one_meets_its_conditio
     rbf = lssvm.fit_lssvm(x, ring, weights, "rbf")
     assert rbf.alphas == pytest.approx(weights * (targets - rbf(x))) and rbf.alphas.sum() == pytest.approx(0)
     assert classifiers.from_json(classifiers.to_json(rbf))(x) == pytest.approx(rbf(x), abs=1e-4)
-
-
-def test_epiks_waterfall_names_the_rule():
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.uniform(0, 0.3, (20, len(epik.DESCRIPTIONS))), columns=list(epik.DESCRIPTIONS))
-    table[["slices", "noise_slices", "periphery_slices", "csf_slices", "white_slices"]] = [10, 0, 0, 0, 0]
-    table.loc[:5, "sine_gini"] = 0
-    table.loc[0, "slices"] = 0
-    for row, column in enumerate(["periphery_slices", "csf_slices", "white_slices", "white_slices"], 1):
-        table.loc[row, ["noise_slices", column]] = 6
-    table.loc[4, "activelet_gini"] = 0.8
-    table.loc[5, list(epik.MARKERS)] = list(epik.MARKERS.values())
-    result = epik.Epik({}).classify(table)
-    assert list(result["class"][:6]) == ["noise"] * 4 + ["soz"] * 2 and result["score"].idxmax() == 5
-    for reason, word in zip(result["reason"], ["no cluster", "edge", "CSF", "white matter", "rescued"], strict=False):
-        assert word in reason

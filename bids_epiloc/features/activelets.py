@@ -49,7 +49,7 @@ def transform(series: np.ndarray, tr_s: float, levels: int) -> np.ndarray:
     return np.fft.irfft(spectra * band_spectra(len(series), tr_s, levels).conj(), len(series))
 
 
-def lasso(series: np.ndarray, tr_s: float, levels: int, penalty: float) -> np.ndarray:
+def lasso(series: np.ndarray, tr_s: float, levels: int, penalty: float, tolerance: float = 1e-6) -> np.ndarray:
     """Coefficients b, as (n, levels, volumes), that minimise |y - Db|^2 / 2 + penalty |b|_1.
 
     Solved for all series at once by accelerated proximal steps in the Fourier domain. This reaches the
@@ -69,7 +69,7 @@ def lasso(series: np.ndarray, tr_s: float, levels: int, penalty: float) -> np.nd
         change = shrunk - solution[todo]
         age = np.where(np.sum((ahead - shrunk) * change, axis=(1, 2)) > 0, 0, age + 1)  # restart uphill
         solution[todo] = shrunk
-        going = np.abs(ahead - shrunk).max(axis=(1, 2)) > 1e-6
+        going = np.abs(ahead - shrunk).max(axis=(1, 2)) > tolerance
         ahead = shrunk + (age / (age + 3))[:, None, None] * change
         todo, ahead, age = todo[going], ahead[going], age[going]
     return solution

@@ -23,17 +23,18 @@ SPARSE_GINI, SINE_QUANTILE, FAST_HZ = 0.75, 0.9, 0.073
 PERIPHERY_MM = 3.0  # ours: the outermost voxels are the contour, since masked maps have nothing beyond it
 MAX_LISTED = 22  # the paper's mean
 VOTING_SHARE = 0.25  # ours: of the largest cluster's area, so that specks cannot outvote a small focus
-# The side of each marker that the paper calls epileptic.
+# Each marker's sign is the paper's. The weights, for one unit of each, are ours: a marker of place and shape
+# moves the sum by 1 to 2 over its usual spread, and one that the paper says a focus "may" show by about a quarter.
 MARKERS = {
-    "grey": 1,
-    "network_overlap": -1,
-    "log_clusters": -1,
-    "laterality": 1,
-    "fast_power": 1,
-    "activelet_gini": 1,
-    "bullseye": 1,
-    "deactivation": 1,
-    "ventricle": 1,
+    "grey": 15.0,
+    "network_overlap": -4.0,
+    "log_clusters": -1.0,
+    "laterality": 9.0,
+    "fast_power": 1.0,
+    "activelet_gini": 5.0,
+    "bullseye": 1.0,
+    "deactivation": 3.0,
+    "ventricle": 0.5,
 }
 DESCRIPTIONS = {
     "slices": "Slices that vote: of the ten with the largest clusters, those that are not specks",
@@ -46,7 +47,7 @@ DESCRIPTIONS = {
     "log_clusters": "Log of the effective number of active clusters",
     "laterality": "Left minus right activity, over their sum, without its sign",
     "fast_power": "Share of the power above 0.073 Hz",
-    "activelet_gini": "The highest Gini index of 4-level activelet coefficients in a window of 256 volumes",
+    "activelet_gini": "The highest Gini index of squared 4-level activelet coefficients in a window of 256 volumes",
     "sine_gini": "Gini index of the coefficients of sines from 0.01 to 0.1 Hz",
     "bullseye": "The highest Dice overlap with the main cluster of another one-sided component",
     "deactivation": "Share of the voxels within 9 mm of the main cluster that are deactivated",
@@ -67,20 +68,22 @@ def _votes(clusters: pd.DataFrame) -> dict[str, int]:
     }
 
 
-def sort_by_likelihood(markers: np.ndarray) -> np.ndarray:
-    """Log odds of the higher of two Gaussian clusters of equal variance, fitted by EM to the markers' sum.
+def above_likeliest_split(sums: np.ndarray) -> np.ndarray:
+    """Fit two Gaussian clusters of equal variance by EM, and give how far each sum lies on the higher one's side.
 
-    Markers are signed so that higher is more epileptic. Clustered in all their dimensions at once, the
-    components split on whichever marker is most bimodal, which need have nothing to do with epilepsy.
+    The result keeps the unit of the sums, so that components of different runs can be ranked together. Clustered in
+    all the markers' dimensions at once, components split on whichever is most bimodal, epileptic or not.
     """
-    index = temporal.standardise(temporal.standardise(markers).clip(-3, 3).sum(axis=1))
-    odds = 2 * index
+    if np.ptp(sums) < 1e-9:
+        return np.ones(len(sums))  # there is nothing to split, and nothing is kept from the reader
+    odds = 2 * temporal.standardise(sums)
     for _ in range(50):
         share = expit(odds).clip(1e-3, 1 - 1e-3)
-        high, low = np.average(index, weights=share), np.average(index, weights=1 - share)
-        variance = max(np.mean(share * (index - high) ** 2 + (1 - share) * (index - low) ** 2), 0.05)
-        odds = (index - (high + low) / 2) * (high - low) / variance + logit(share.mean())
-    return odds
+        high, low = np.average(sums, weights=share), np.average(sums, weights=1 - share)
+        variance = np.mean(share * (sums - high) ** 2 + (1 - share) * (sums - low) ** 2)
+        slope = (high - low) / max(variance, 0.05 * sums.var())
+        odds = (sums - (high + low) / 2) * slope + logit(share.mean())
+    return odds / slope
 
 
 class Epik(Method):
@@ -94,6 +97,7 @@ class Epik(Method):
         "tested on patients, and it lists components in healthy people too."
     )
     features = CAVITY | DESCRIPTIONS | noise.GIVEN
+    revision = 2
     max_candidates = MAX_LISTED
 
     def measure(self, evidence: Evidence) -> pd.DataFrame:
@@ -138,7 +142,8 @@ class Epik(Method):
         f = features
         voted = f["noise_slices"] > f["slices"] / 2
         white = voted & (f["white_slices"] >= f[["periphery_slices", "csf_slices"]].max(axis=1))
-        sparse = (f["activelet_gini"] > SPARSE_GINI) | (f["sine_gini"] > f["sine_gini"].quantile(SINE_QUANTILE))
+        transient = f["activelet_gini"] > SPARSE_GINI
+        sparse = transient | (f["sine_gini"] > f["sine_gini"].quantile(SINE_QUANTILE))
         purges = {
             "The label file calls it noise": f.get("given_noise", 0 * f["slices"]) > 0,
             "Noise: no cluster in any slice": f["slices"] == 0,
@@ -151,11 +156,12 @@ class Epik(Method):
         noisy = np.any(list(purges.values()), axis=0)
         score = pd.Series(np.nan, index=f.index)
         if not noisy.all():
-            score[~noisy] = sort_by_likelihood(f.loc[~noisy, list(MARKERS)].to_numpy() * list(MARKERS.values()))
+            score[~noisy] = above_likeliest_split(f.loc[~noisy, list(MARKERS)].to_numpy() @ list(MARKERS.values()))
         likely = (score > 1e-9) | (white & ~noisy)
         listed = likely & (score.where(likely).rank(ascending=False, method="first") <= MAX_LISTED)
         sorts = {
-            "White-matter noise, rescued by its sparse time course": listed & white,
+            "White-matter noise, rescued by a time course that is sparse in activelets": listed & white & transient,
+            "White-matter noise, rescued by a time course that is sparse in sines": listed & white,
             "Its markers put it in the epileptic cluster": listed,
             f"Looks epileptic, but {MAX_LISTED} components look more so": likely,
         }

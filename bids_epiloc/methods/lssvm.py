@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bids_epiloc.methods.classifiers import Classifier, KernelMachine, Linear, Scaler, rbf_kernel
+from bids_epiloc.methods.classifiers import KernelMachine, Linear, Scaler, rbf_kernel
 
 KERNELS = ("linear", "rbf")
 GAMMA = 1.0  # ours: the paper gives neither the regularisation nor the width
 RBF_WIDTH = 2.0
 
 
-def fit_lssvm(features: np.ndarray, epileptic: np.ndarray, weights: np.ndarray, kernel: str) -> Classifier:
+def fit_lssvm(features: np.ndarray, epileptic: np.ndarray, weights: np.ndarray, kernel: str) -> Linear | KernelMachine:
     """Minimise |w|^2 / 2 + GAMMA / 2 * sum(weights * errors^2), for targets of 1 and -1.
 
     The linear machine is solved for w itself, and the RBF machine for its dual variables.

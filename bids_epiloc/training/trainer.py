@@ -28,6 +28,7 @@ class Trainer(ABC):
     default_cases: ClassVar[int] = 120  # planted runs, in all
     most_folds: ClassVar[int] = 10
     needs_montages: ClassVar[bool] = False
+    make_example = staticmethod(planting.component_example)  # makes one case from a healthy person
 
     def __init__(self, request: Training) -> None:
         self.request = request
@@ -52,7 +53,7 @@ class Trainer(ABC):
     def planted_examples(self, people: Sequence[Person]) -> list[Example]:
         """Make examples from healthy people. Given labels apply to the whole-brain components of their own runs."""
         request, cases = self.request, self.cases_each(people)
-        examples = planting.draw(planting.component_example, people, cases, request.workers, (self.method,))
+        examples = planting.draw(self.make_example, people, cases, request.workers, (self.method,))
         if not request.labels:
             return examples
         labels = read_labels(request.labels, ["run", "component", "label", "signature"])

@@ -43,7 +43,9 @@ def refuse_other_recipe(norms: Norms, methods: Sequence[Method], settings: Setti
                     f"The norms were made with another {kind} model ({recipe.models.get(kind)} against "
                     f"{model.identity}). Give that one to --model. Or: {REMAKE}"
                 )
-        if recipe.revisions not in (None, method.revisions):
+        # Version 0.1 recorded no revisions. Its models tell its scores from today's, where a method has any.
+        unrecorded = method.revisions if method.models else (1,)
+        if (recipe.revisions or unrecorded) != method.revisions:
             raise NormsError(f"The norms were made by a release whose {method.name} scores differ. {REMAKE}")
 
 
