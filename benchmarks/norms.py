@@ -35,6 +35,7 @@ from bids_epiloc.workflow.reuse import code_fingerprint
 
 CONTROLS, IN_NORMS, PATIENTS, LONGER, SPLITS = 200, 40, 40, 10, 30
 VOLUMES, QUIRK_MM, QUIRK_SHARE, APART_MM = 95, np.array([-48, -60, 36]), 0.3, 40
+P_DRAWS, P_TESTED = 600, 8  # people who are tested against the same controls err together, so p needs many draws
 LEVELS = (0.05, 0.1, 0.25, 0.5)
 (EPILOC,) = load_methods(["epiloc"], [])
 
@@ -118,17 +119,19 @@ def many_sites(controls: Sequence[StoredControl], norms: Norms) -> None:
     scored, rng, rows = [control.scored(EPILOC.name) for control in controls], np.random.default_rng(0), {}
     for size in (5, 19, IN_NORMS, 100):
         rates, p = [], []
-        for order in (rng.permutation(len(scored)) for _ in range(SPLITS)):
+        for draw in range(P_DRAWS):
+            order = rng.permutation(len(scored))
             yardstick = Yardstick([scored[i] for i in order[:size]], lowest=norms.methods[EPILOC.name].lowest_margin)
             tested = [scored[i].sources for i in order[size:]]
-            rates.append(np.mean([any(map(yardstick.passes, sources)) for sources in tested]))
-            p += map(yardstick.p, tested)
+            p += map(yardstick.p, tested[:P_TESTED])
+            if draw < SPLITS:
+                rates.append(np.mean([any(map(yardstick.passes, sources)) for sources in tested]))
         rows[str(size)] = {
             "False alarms": f"{np.mean(rates):.1%}",
             "Draws over 5%": count(np.greater(rates, 0.05)),
             **{f"p ≤ {level}": f"{np.mean(np.less_equal(p, level)):.1%}" for level in LEVELS},
         }
-    show(f"{SPLITS} random draws of the controls, by their number", rows)
+    show(f"Random draws of the controls, by their number: {SPLITS} for false alarms, and {P_DRAWS} for p", rows)
 
 
 def main() -> None:
