@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from bids_epiloc.errors import EpilocError
     from bids_epiloc.settings import Settings
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["EpilocError", "Result", "Settings", "analyse", "load"]
 
 RESEARCH_NOTICE = (
