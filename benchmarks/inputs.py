@@ -26,21 +26,24 @@ def _describe(root: Path) -> None:
     )
 
 
-def _at_2_mm(root: Path, volumes: Iterable[np.ndarray], count: int, mask: np.ndarray, affine: np.ndarray) -> None:
+def at_2_mm(
+    root: Path, volumes: Iterable[np.ndarray], count: int, mask: np.ndarray, affine: np.ndarray, stem: str = STEM
+) -> None:
+    bold, mask_name = BOLD.replace(STEM, stem), MASK.replace(STEM, stem)
     to_source = np.linalg.inv(affine) @ AFFINE
 
     def resampled(volume: np.ndarray) -> np.ndarray:
         return ndimage.affine_transform(volume, np.diag(to_source)[:3], to_source[:3, 3], SHAPE, np.float32, order=1)
 
-    (root / BOLD).parent.mkdir(parents=True)
+    (root / bold).parent.mkdir(parents=True, exist_ok=True)
     header = as_image(np.broadcast_to(np.float32(0), (*SHAPE, count)), AFFINE).header
     header.set_zooms((2, 2, 2, TR_S))
-    with igzip.open(root / BOLD, "wb", 1) as stream:
+    with igzip.open(root / bold, "wb", 1) as stream:
         header.write_to(stream)
         for volume in volumes:
             stream.write(resampled(volume).tobytes(order="F"))
-    write_image(root / MASK, as_image((resampled(mask.astype(np.float32)) > 0.5).astype(np.uint8), AFFINE))
-    write_json(root / BOLD.replace(".nii.gz", ".json"), {"RepetitionTime": TR_S})
+    write_image(root / mask_name, as_image((resampled(mask.astype(np.float32)) > 0.5).astype(np.uint8), AFFINE))
+    write_json(root / bold.replace(".nii.gz", ".json"), {"RepetitionTime": TR_S})
     _describe(root)
 
 
@@ -48,12 +51,12 @@ def real_run(root: Path, source: Path) -> None:
     """The first 270 volumes of a real run with a TR of 1.5 s."""
     image, mask = (nib.load(next(source.rglob(pattern))) for pattern in ("*_bold.nii.gz", "*_mask.nii.gz"))
     volumes = np.moveaxis(image.get_fdata(dtype=np.float32), -1, 0)[:270]
-    _at_2_mm(root, volumes, len(volumes), mask.get_fdata(), image.affine)
+    at_2_mm(root, volumes, len(volumes), mask.get_fdata(), image.affine)
 
 
 def synthetic_run(root: Path, count: int) -> None:
     scan = synthetic_scan(11, 0, count, TR_S)
-    _at_2_mm(root, (grid.unmask(row, scan.mask) for row in scan.data), count, scan.mask, grid.AFFINE)
+    at_2_mm(root, (grid.unmask(row, scan.mask) for row in scan.data), count, scan.mask, grid.AFFINE)
 
 
 def empty_tree(root: Path, people: int) -> None:

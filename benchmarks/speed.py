@@ -12,9 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import inputs
+import patient_inputs
 import realignment
 from tables import show
 from threadpoolctl import threadpool_limits
+
+from bids_epiloc.workflow.executor import BASE_MB, MB_PER_VOLUME
 
 BIN, CONTENDERS = Path(sys.executable).parent, Path(__file__).with_name("contenders.py")
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -53,6 +56,10 @@ def tool(*words: object) -> Cost:
     return cost(BIN / "epiloc", *words)
 
 
+def python(call: str) -> Cost:
+    return cost(sys.executable, "-c", f"import bids_epiloc; print(bids_epiloc.{call})")
+
+
 def show_costs(title: str, costs: dict[str, Cost]) -> None:
     show(title, {name: own.row for name, own in costs.items()})
 
@@ -67,7 +74,9 @@ def baseline(data: Path, work: Path) -> None:
     for methods in (["hunyadi"], ["epiloc"], ["epik"], ["hunyadi", "epik"]):
         name = f"Participant level, report included: `{' '.join(methods)}`"
         costs[name] = app(run, work / "-".join(methods), "--method", *methods)
-    costs["The same again, with nothing changed"] = app(run, work / "epiloc")
+    costs["`bids_epiloc.analyse`, with `epiloc`"] = python(f"analyse({str(files[0])!r}, tr_s={inputs.TR_S})")
+    costs["Raw run and T1w to verdict and report"] = app(data / "real-raw", work / "raw", "--task-id", "oneback")
+    costs["The first with `epiloc` again, with nothing changed"] = app(run, work / "epiloc")
     costs["`--reports-only`, with `epiloc`"] = app(run, work / "epiloc", "--reports-only")
     usual = next(iter(costs.values())).cpu_s
     rows = {name: own.row | {"Times faster": f"{usual / own.cpu_s:.1f}"} for name, own in costs.items()}
@@ -77,11 +86,56 @@ def baseline(data: Path, work: Path) -> None:
 def raw(data: Path, work: Path) -> None:
     folder = next((data / "melodic").glob("*/*.ica"))
     costs = {
-        "Raw run and T1w to verdict and report": app(data / "real-raw", work / "raw", "--task-id", "oneback"),
         "`epiloc classify`, one MELODIC folder": tool("classify", folder, "--tr", 2, "-o", work / "classified"),
     }
     show_costs("Real raw scans: 156 volumes at 3 mm, and a T1w at 1.1 mm", costs)
     show("Realignment of known motion", realignment.compare(next((data / "real-raw").rglob("*_bold.nii.gz"))))
+
+
+def _bytes_of(output: Path) -> dict[Path, bytes]:
+    return {path.relative_to(output): path.read_bytes() for path in output.glob("sub-*/**/*.*")}
+
+
+def cores(data: Path, work: Path) -> None:
+    patient_inputs.raw_patient(source := work / "data", data / "real-raw", runs=4)
+    costs = {
+        f"Four raw runs and a T1w, `--nprocs {count}`": app(
+            source, work / f"on-{count}", "--task-id", "oneback", "--nprocs", count
+        )
+        for count in (1, 2)
+    }
+    show_costs("One patient on one core and on two", costs)
+    print(f"The same bytes: {_bytes_of(work / 'on-1') == _bytes_of(work / 'on-2')}")
+
+
+def questions(data: Path, work: Path) -> None:
+    patient_inputs.raw_patient(source := work / "data", data / "real-raw", runs=1)
+    patient_inputs.dicom_series(data / "t1w-dicom.tar.xz", work / "whole", work / "thinned")
+    given = (source, work / "out", "--task-id", "oneback")
+    costs = {
+        "A raw run with a planted focus": app(*given),
+        "Then `--hypothesis left-temporal`": app(*given, "--hypothesis", "left-temporal"),
+        "Then `--method eeg`": app(*given, "--method", "eeg"),
+    }
+    for series, size in (("thinned", 5), ("whole", 40)):
+        costs[f"`epiloc export`, {size} million voxels"] = tool(
+            *("export", work / "out", "--participant-label", "forrest", "--method", "epiloc"),
+            *("--dicom", work / series, "-o", work / f"{series}-exported"),
+        )
+    costs["`bids_epiloc.load`, 1 person"] = python(f"load({str(work / 'out')!r})")
+    show_costs("The conference's questions", costs)
+
+
+def session(_: Path, work: Path) -> None:
+    count = 440
+    patient_inputs.long_session(source := work / "data", 6, count)
+    given = (source, work / "out", "--mem-mb", planned := round(BASE_MB + MB_PER_VOLUME * count))
+    costs = {
+        "Six runs of 11 minutes, with a T1w and its transform": app(*given),
+        "Then three hypotheses": app(*given, "--hypothesis", "left-temporal", "right-frontal", "left-hippocampus"),
+        "Then `--method eeg`": app(*given, "--method", "eeg"),
+    }
+    show_costs(f"A long session, for which `--mem-mb` plans {planned} MB", costs)
 
 
 def volumes(_: Path, work: Path) -> None:
@@ -111,10 +165,14 @@ def cohorts(_: Path, work: Path) -> None:
                 "train", "epiloc", "--derivatives", output, "--labels", labels, "-o", work / f"m{count}"
             ),
         }
+        healthy = work / f"healthy-{count}.tsv"
+        healthy.write_text((data / "participants.tsv").read_text().replace("\tpatient", "\tcontrol"))
+        steps["`epiloc norms`"] = tool("norms", output, "--reference", healthy, "-o", work / f"norms-{count}")
         costs |= {f"{count} people: {name}": own for name, own in steps.items()}
     costs["30 people: participant level, `--nprocs 2`"] = app(data, work / "two", "--nprocs", 2)
     inputs.copied_outputs(work / "500", output, "sub-planted01", next(data.glob("sourcedata/foci/*01*")), 500)
     costs["500 people: group level"] = app(data, work / "500", "--reference", work / "500/reference.tsv", level="group")
+    costs["500 people: `bids_epiloc.load`"] = python(f"load({str(work / '500')!r})")
     inputs.own_traces(work / "500")
     (work / "healthy.tsv").write_text((work / "500/reference.tsv").read_text().replace("\tpatient", "\tcontrol"))
     costs["500 people: `epiloc norms`"] = tool(
@@ -128,9 +186,9 @@ def cohorts(_: Path, work: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (baseline, raw, volumes, cohorts)}
+    parts = {part.__name__: part for part in (baseline, raw, cores, questions, session, volumes, cohorts)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with real-mni, real-raw and melodic")
+    parser.add_argument("data", type=Path, help="the folder with real-mni, real-raw, melodic and the DICOM series")
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"of {', '.join(parts)}; default: all")
     args = parser.parse_args()
     threadpool_limits(1)
