@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy  # which loads its slow `stats` only when that is used
 from msgspec.structs import replace
-from scipy import ndimage, stats
+from scipy import ndimage
 
 from bids_epiloc.analysis.norms.records import Source
 from bids_epiloc.analysis.norms.yardstick import Yardstick
@@ -83,7 +84,8 @@ class Brain:
             return "it leaves too little of the brain to compare it with"
         expected = TAIL * size / self.chances[seen & ~region].sum()  # peaks in the region that exceed `base`
         base = float(rest[-1])
-        excess = stats.lomax(TAIL, scale=max(float(np.sum(rest[:-1] - base)), 1e-6))  # exponential, of unsure scale
+        scale = max(float(np.sum(rest[:-1] - base)), 1e-6)
+        excess = scipy.stats.lomax(TAIL, scale=scale)  # exponential, of unsure scale
         needed = base + excess.isf(min(-np.log1p(-ALPHA / count) / expected, 1))
         inside = np.flatnonzero(region & (self.peaks if (region & self.peaks).any() else seen))
         best = int(inside[self.prominence.flat[inside].argmax()])

@@ -7,7 +7,8 @@ place shares. Each of those is measured against the rest of the same brain, and 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage, special, stats
+import scipy  # which loads its slow `stats` only when that is used
+from scipy import ndimage, special
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import template
@@ -94,7 +95,7 @@ def _activity(run: CleanRun, voxels: np.ndarray) -> dict[str, np.ndarray]:
 def _robust_z(values: np.ndarray) -> np.ndarray:
     """Count SDs from the median, by the quartiles. What is not known is average."""
     known = values[np.isfinite(values)]
-    spread = stats.iqr(known, scale="normal") if len(known) else 0
+    spread = scipy.stats.iqr(known, scale="normal") if len(known) else 0
     return np.nan_to_num((values - np.median(known)) / spread) if spread else np.zeros(len(values))
 
 
@@ -102,10 +103,10 @@ def _of_part(scan: Scan) -> np.ndarray:
     grey = grey_matter(scan.lesion)
     voxels = np.flatnonzero(points() & scan.mask & ~scan.closed & (grey > LEAST_GREY))
     z = {name: _robust_z(values) for name, values in _activity(clean(scan, CLEANING), voxels).items()}
-    z["grey"] = stats.zscore(grid.blur(grey, 6).flat[voxels])
-    z["off_midline"] = stats.zscore(np.minimum(np.abs(grid.world(voxels)[:, 0]), MIDLINE_MM))
+    z["grey"] = scipy.stats.zscore(grid.blur(grey, 6).flat[voxels])
+    z["off_midline"] = scipy.stats.zscore(np.minimum(np.abs(grid.world(voxels)[:, 0]), MIDLINE_MM))
     volume = np.full(grid.SHAPE, np.nan, np.float32)
-    volume.flat[voxels] = stats.zscore(sum(weight * z[name] for name, weight in WEIGHTS.items()))
+    volume.flat[voxels] = scipy.stats.zscore(sum(weight * z[name] for name, weight in WEIGHTS.items()))
     return volume
 
 
@@ -119,5 +120,5 @@ def pooled(maps: Sequence[np.ndarray]) -> np.ndarray:
     known = np.isfinite(maps)
     seen, volume = known.any(axis=0), np.full(grid.SHAPE, np.nan, np.float32)
     values = np.where(known, maps, -np.inf)[:, seen]
-    volume[seen] = stats.zscore(special.logsumexp(values, axis=0) - np.log(known.sum(axis=0)[seen]))
+    volume[seen] = scipy.stats.zscore(special.logsumexp(values, axis=0) - np.log(known.sum(axis=0)[seen]))
     return volume
