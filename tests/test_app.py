@@ -217,5 +217,7 @@ def test_reports_are_rebuilt_from_the_outputs_alone(own_study):
 def test_the_demo_runs_and_says_that_it_is_synthetic(tmp_path):
     said = tool("demo", tmp_path).out
     assert "epiloc, on synthetic scans: TP 3, FN 0, TN 2, FP 0" in said
+    assert "It spreads to: " in said and "Hypothesis, left frontal: supported" in said
+    assert "Planted: a look-alike (hand).\n  none: " in said
     assert "planted by a program" in (tmp_path / "derivatives/group/report.html").read_text()
     assert_valid_bids(tmp_path / "data")
