@@ -33,7 +33,7 @@ models: .venv/core
 	$(if $(CONTROLS),,$(error Give the healthy runs: make models CONTROLS=folder))
 	$(BIN)/epiloc train noise $(TRAIN) $(LABELS) -o $(MODELS)/noise.json
 	$(BIN)/epiloc train hunyadi $(TRAIN) $(LABELS) --kernel linear --test-patients 100 --draw 2031 -o $(MODELS)/hunyadi.json
-	$(BIN)/epiloc train epiloc $(TRAIN) --draw 3041 -o $(MODELS)/epiloc.json
+	$(BIN)/epiloc train epiloc $(TRAIN) --draw 3042 -o $(MODELS)/epiloc.json
 
 LOCK := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 locks: .venv/lint
