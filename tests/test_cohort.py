@@ -358,7 +358,9 @@ def test_figures_and_citations_stand_alone(drawn):
 def test_a_new_model_that_is_worse_than_the_shipped_one_says_so():
     new = Figures(patients=9, correct=5, misleading=1, controls=4, false_alarms=2)
     shipped = replace(new, correct=7, misleading=2, false_alarms=0)
-    trainer = SimpleNamespace(request=Training("epiloc"), method=Epiloc, figures=lambda *_: shipped)
+    trainer = SimpleNamespace(
+        request=Training("epiloc"), method=Epiloc, figures=lambda *_: shipped, can_try=lambda *_: True
+    )
     card = with_comparison(replace(BLANK_CARD, figures=new), trainer, [Example("ours", [], {})])
     assert card.shipped_figures == shipped
     assert card.limits.endswith("worse than the shipped model in: right places 5 against 7, false alarms 2 against 0.")
