@@ -129,13 +129,13 @@ def questions(data: Path, work: Path) -> None:
 def session(_: Path, work: Path) -> None:
     count = 440
     patient_inputs.long_session(source := work / "data", 6, count)
-    given = (source, work / "out", "--mem-mb", planned := round(BASE_MB + MB_PER_VOLUME * count))
+    given, planned = (source, work / "out"), round(BASE_MB + MB_PER_VOLUME * count)
     costs = {
         "Six runs of 11 minutes, with a T1w and its transform": app(*given),
         "Then three hypotheses": app(*given, "--hypothesis", "left-temporal", "right-frontal", "left-hippocampus"),
         "Then `--method eeg`": app(*given, "--method", "eeg"),
     }
-    show_costs(f"A long session, for which `--mem-mb` plans {planned} MB", costs)
+    show_costs(f"A long session, for which `--mem-mb` plans {planned} MB without `eeg`", costs)
 
 
 def volumes(_: Path, work: Path) -> None:

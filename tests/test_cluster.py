@@ -14,6 +14,7 @@ import pytest
 from distributed import Client, KilledWorker, LocalCluster
 from support import BIN, app, contents, dataset, read_json, verdict, write
 
+from bids_epiloc.derivatives.models import load_methods
 from bids_epiloc.inputs.dataset import Dataset, Session
 from bids_epiloc.inputs.discovery import find_sessions
 from bids_epiloc.inputs.selection import Filters
@@ -45,6 +46,14 @@ def test_processes_are_bounded_by_cpus_threads_and_memory(study, monkeypatch):
     need = memory_mb(sessions[0], job)
     asked = [Resources(), Resources(8, 2, 99 * need), Resources(8, 1, 3 * need + 1)]
     assert [worker_count(sessions, job, resources) for resources in asked] == [2, 4, 3]
+
+
+def test_a_method_that_holds_all_runs_is_planned_memory_for_all(study):
+    three_runs = find_sessions(Dataset.open(study / "data"), Filters())[0]
+    alone, pooled = (
+        memory_mb(three_runs, Job(Path(), Settings(), load_methods([name], []))) for name in ("epiloc", "eeg")
+    )
+    assert pooled - BASE_MB == pytest.approx(3 * (alone - BASE_MB), abs=2)
 
 
 @pytest.mark.parametrize(

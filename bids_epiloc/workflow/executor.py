@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from bids_epiloc.errors import EpilocError, UsageError, optional_module
 from bids_epiloc.inputs.dataset import RunFiles, Session
 from bids_epiloc.inputs.images import open_series
+from bids_epiloc.methods.base import PooledSearch
 from bids_epiloc.workflow import limits
 from bids_epiloc.workflow.job import Job, Outcome
 from bids_epiloc.workflow.processes import process_pool
@@ -39,9 +40,10 @@ def _volumes(run: RunFiles) -> int:
 
 
 def memory_mb(session: Session, job: Job) -> int:
-    """Estimate a session's memory from its headers. Runs are analysed one at a time, unless they are joined."""
+    """Estimate a session's memory from its headers. Runs are held one at a time, unless they are joined or pooled."""
     volumes = [_volumes(run) for run in session.runs]
-    at_once = sum(volumes) if job.settings.concatenate_runs else max(volumes, default=0)
+    pooled = any(isinstance(search, PooledSearch) for method in job.methods for search in method.searches)
+    at_once = sum(volumes) if job.settings.concatenate_runs or pooled else max(volumes, default=0)
     return round(BASE_MB + MB_PER_VOLUME * at_once)
 
 
