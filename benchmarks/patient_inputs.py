@@ -29,16 +29,16 @@ def write_discharges(path: Path, seconds: float, seed: int) -> np.ndarray:
 
 
 def raw_patient(root: Path, source: Path, runs: int) -> None:
-    """The real raw run with a focus, up to four times. It is reversed or inverted, so that no run copies another."""
+    """The real raw run with a focus, up to four times. Its volumes are reordered, so that no run copies another."""
     shutil.copytree(source, root, ignore=shutil.ignore_patterns("*_bold.nii.gz"))
     path = next(source.rglob("*_bold.nii.gz"))
     image = nib.load(path)
     data = image.get_fdata(dtype=np.float32)
-    inverted = (2 * data.mean(axis=-1, keepdims=True) - data).clip(0)
+    dealt = np.concatenate([data[..., ::2], data[..., 1::2]], axis=-1)
     xyz = nib.affines.apply_affine(image.affine, np.moveaxis(np.indices(data.shape[:3]), 0, -1))
     weight = np.exp(-np.sum((xyz - FOCUS_XYZ) ** 2, axis=-1) / (2 * FOCUS_SD_MM**2))
     times = 2.0 * np.arange(data.shape[-1])
-    for number, series in enumerate([data, data[..., ::-1], inverted, inverted[..., ::-1]][:runs], 1):
+    for number, series in enumerate([data, data[..., ::-1], dealt, dealt[..., ::-1]][:runs], 1):
         stem = str(root / path.relative_to(source)).replace("_bold.nii.gz", f"_run-{number}")
         lags = (times[:, None] - write_discharges(Path(f"{stem}_events.tsv"), times[-1], number)).clip(0) / 5
         response = np.sum(lags**5 * np.exp(5 * (1 - lags)), axis=1)

@@ -119,7 +119,7 @@ def questions(data: Path, work: Path) -> None:
     }
     for series, size in (("thinned", 5), ("whole", 40)):
         costs[f"`epiloc export`, {size} million voxels"] = tool(
-            *("export", work / "out", "--participant-label", "forrest", "--method", "epiloc"),
+            *("export", work / "out", "--participant-label", "forrest", "--method", "epiloc", "--leads"),
             *("--dicom", work / series, "-o", work / f"{series}-exported"),
         )
     costs["`bids_epiloc.load`, 1 person"] = python(f"load({str(work / 'out')!r})")
