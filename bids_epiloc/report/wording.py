@@ -22,7 +22,7 @@ _SEVERAL_PLACES = (
     "structural MRI and the seizures themselves. The scan does not show where seizures start."
 )
 _LEAD = (
-    "A lead is a strong source that was withheld, for the reason under its picture. Look at it before you set it aside."
+    "A lead is a strong source that was withheld, for the reason by its picture. Look at it before you set it aside."
 )
 PATTERNS = {
     "focal": "Focal: it keeps to one place",
