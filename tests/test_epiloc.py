@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from support import LEFT, SHARED, ball, discharges, healthy, near, needs_data
+from support import LEFT, SHARED, ball, discharges, healthy, image_of, near, needs_data
 
 import bids_epiloc
 from bids_epiloc.analysis.measuring import measure_runs
@@ -87,6 +87,17 @@ def test_a_moving_hand_is_a_lead_and_never_normal_but_a_focus_there_is_found():
     assert moving.decision.findings["run"].row(lead.components[0].component)["class"] == "soz"
     alone = verdict_on((hand, 2 * SPIKES))
     assert alone.verdict == "localized" and "Movement" in alone.candidates[0].alternatives[0].name
+
+
+def test_a_moving_hand_supports_no_hypothesis_but_a_focus_there_does():
+    hand = ball(XYZ, (-39, -21, 54))
+    network = hand + 0.5 * ball(XYZ, (-6, -6, 57), 8) + 0.5 * ball(XYZ, (21, -51, -24), 8)
+    moving, focus = (
+        bids_epiloc.analyse(image_of(planted((weight, 3 * SPIKES))), 2.0, hypotheses="left").hypotheses[0]
+        for weight in (network, hand)
+    )
+    assert (moving.support, focus.support) == ("neutral", "supported")
+    assert "stands out" in moving.evidence and "motor network follows" in moving.evidence
 
 
 def look_alike(kind):

@@ -3,6 +3,7 @@
 Nothing here feeds a verdict.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,8 +18,9 @@ from bids_epiloc.analysis.norms.yardstick import Yardstick
 from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.analysis.verdict import CandidateRecord, HypothesisRecord, RegionSearch, Verdict
 from bids_epiloc.anatomy import grid
-from bids_epiloc.anatomy.clusters import Cluster
+from bids_epiloc.anatomy.clusters import SAME_PLACE_MM, Cluster
 from bids_epiloc.features.prominence import LEAST_GREY, STEP, grey_matter, points, pooled
+from bids_epiloc.methods.grading import BY_A_RULE
 
 ALPHA = 0.05  # all ours. It is shared equally by a session's hypotheses
 TAIL = 20  # the highest peaks in the rest of the brain, which say how high chance reaches
@@ -129,6 +131,15 @@ def _why_usual(found: RegionSearch, yardstick: Yardstick | None) -> str | None:
     return f"But {yardstick.controls_at(place)} of your {len(yardstick.controls)} controls have a source there too."
 
 
+def _why_look_alike(found: RegionSearch, verdict: Verdict) -> str | None:
+    """Say so if a peak is a source that the method's rules took for something else."""
+    for lead in verdict.leads:
+        is_there = math.dist(lead.peak_mni, found.peak_mni) <= SAME_PLACE_MM
+        if is_there and lead.reasons[0].startswith(BY_A_RULE):
+            return f"But {verdict.method} withheld that place: {lead.reasons[0].removeprefix(BY_A_RULE)}."
+    return None
+
+
 @dataclass(frozen=True, eq=False)
 class Searched:
     """One hypothesis, before it is set beside any method's findings."""
@@ -149,7 +160,7 @@ class Searched:
         outside = next((own for own in findings if not self._holds(own)), None)
         is_named = bool(verdict.focus or verdict.pattern) and any(map(self._holds, findings))
         is_searched_out = found is not None and stands_out(found)
-        if found and is_searched_out and (why := _why_usual(found, yardstick)):
+        if found and is_searched_out and (why := _why_usual(found, yardstick) or _why_look_alike(found, verdict)):
             record, is_searched_out = replace(record, evidence=f"{record.evidence} {why}"), False
         words = [record.evidence]
         if is_named:

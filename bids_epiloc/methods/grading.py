@@ -15,6 +15,7 @@ LEAD_THRESHOLD = "LeadThreshold"  # so is a source whose prominence is over this
 # The mean and SD, over healthy cases, of the best place's score and of the highest prominence.
 HEALTHY_SCORE = ("HealthyScoreMean", "HealthyScoreSd")
 HEALTHY_PROMINENCE = ("HealthyProminenceMean", "HealthyProminenceSd")
+BY_A_RULE = "Withheld by a rule: "  # how the reason of a lead that looks like something else begins
 BANDS = ((6, "far beyond"), (2.5, "beyond"), (1.5, "at the top of"), (-float("inf"), "within"))  # ours, in those SDs
 
 
@@ -49,7 +50,7 @@ def why_withheld(place: WeighedPlace, score: float, model: Model) -> str | None:
     if source.prominence <= lead_threshold(model):
         return None
     if source.row["rejected"]:
-        return f"Withheld by a rule: {lower(source.row['reason'].removeprefix('Rejected: '))}"
+        return f"{BY_A_RULE}{lower(source.row['reason'].removeprefix('Rejected: '))}"
     if source.score > model.threshold:
         return "Withheld: it stands out in one run, but not enough for so many runs"
     against = search_for(model.features).cascade.strongest_doubt(source.row, model)
