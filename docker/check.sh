@@ -10,6 +10,7 @@ data=${1:+$(realpath "$1")} raw=${2:+$(realpath "$2")}
 cd "$(dirname "$0")/.."
 work=$(mktemp -d) image=localhost/bids-epiloc
 trap 'rm -rf "$work"' EXIT
+one_day=SOURCE_DATE_EPOCH=$(date +%s) # outputs hold their date, and midnight may fall between the two
 chmod 755 "$work"
 install -d -m 777 "$work"/{in,podman,apptainer,raw,home}
 
@@ -29,7 +30,7 @@ echo "The image is $((size / 1000000)) MB."
 
 in_podman() {
   podman --runtime runc run --rm --pull=never --ulimit nofile=1024:1024 --ulimit nproc=1024:1024 \
-    --user 1234:1234 --read-only --read-only-tmpfs=false --network none --cap-drop all "$@"
+    --user 1234:1234 --read-only --read-only-tmpfs=false --network none --cap-drop all --env "$one_day" "$@"
 }
 if [ -n "$data" ]; then
   cp -rL --no-preserve=mode "$data" "$work/in/data"
@@ -48,7 +49,7 @@ fi
 podman save --quiet --format docker-archive -o "$work/image.tar" "$image"
 apptainer --silent build --sandbox "$work/sandbox" "docker-archive:$work/image.tar"
 for level in participant group; do
-  runuser -u nobody -- env HOME="$work/home" PATH="$PATH" apptainer run --containall --net --network none \
+  runuser -u nobody -- env HOME="$work/home" PATH="$PATH" apptainer run --containall --net --network none --env "$one_day" \
     -B "$work/in/data:/data:ro" -B "$work/apptainer:/out" "$work/sandbox" /data /out "$level"
 done
 

@@ -67,8 +67,8 @@ def test_a_corrected_reference_reaches_every_method_on_the_page(tmp_path):
     said = app(data, out, "group", "--reference", corrected, *chosen).err
     assert [summary_of(out, method)["WrongSide"] for method in ("epiloc", "hunyadi")] == [1, 1]
     assert "epik cannot be brought up to date" in said and not list(out.glob("group/**/desc-epik*"))
-    made = read_json(out / "group/cohort.json")["Date"][:10]
-    assert re.search(f"Made on {made} .* Reference: corrected.csv .* Participants: only a, b", text_of(out))
+    made = read_json(out / "group/cohort.json")["Date"]
+    assert re.search(f"Made on {made}.* Reference: corrected.csv .* Participants: only a, b", text_of(out))
     assert not [name for name, content in contents(out, "group/**/*").items() if str(tmp_path).encode() in content]
 
 

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
@@ -54,6 +53,7 @@ from bids_epiloc.workflow.cohort import (
 )
 from bids_epiloc.workflow.judging import judge_cohort, tidy_rows
 from bids_epiloc.workflow.objectives import judging_labels, labelled_components
+from bids_epiloc.workflow.verdict_files import today
 
 log = logging.getLogger(__name__)
 
@@ -175,7 +175,7 @@ def _record(job: GroupJob, cohort: dict[str, list[Verdict]], methods: Sequence[M
     paragraph, references = cohort_paragraph(cohort, methods)
     return CohortRecord(
         format_version=FORMAT_VERSION,
-        date=datetime.now(UTC).isoformat(timespec="seconds"),
+        date=today(),
         version=__version__,
         reference=_source(job.reference[0].table) if job.reference else None,
         reference_unreadable=job.reference_fault is not None,

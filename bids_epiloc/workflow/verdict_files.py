@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 AnatomyOf = Callable[[str], "Anatomy | None"]  # from a run's name
 
 
-def _today() -> str:
+def today() -> str:
     """Give the date. SOURCE_DATE_EPOCH fixes it, for those who compare outputs byte by byte."""
     return date.fromtimestamp(float(os.environ.get("SOURCE_DATE_EPOCH", time.time()))).isoformat()
 
@@ -69,7 +69,7 @@ def _stage_local(store: StoredResults, analysis: Analysis) -> tuple[list[Path], 
 
 
 def stage_analysis(store: StoredResults, analysis: Analysis, fingerprint: str, anatomy_of: AnatomyOf) -> None:
-    stage, verdict = store.stage, replace(analysis.verdict, date=_today())
+    stage, verdict = store.stage, replace(analysis.verdict, date=today())
     files, needs = _stage_local(store, analysis)
     for run in verdict.analysed_runs:
         files += _stage_metrics(store, analysis, run)
