@@ -1,5 +1,6 @@
 """Several processes, a Dask cluster, and kills. The results must be those of one undisturbed process."""
 
+import gzip
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ import pytest
 from distributed import Client, KilledWorker, LocalCluster
 from support import BIN, app, contents, dataset, read_json, verdict, write
 
+from bids_epiloc.derivatives.images import as_image, gzipped
 from bids_epiloc.derivatives.models import load_methods
 from bids_epiloc.inputs.dataset import Dataset, Session
 from bids_epiloc.inputs.discovery import find_sessions
@@ -37,6 +39,15 @@ def wait_for(condition):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return found
+
+
+def test_an_image_has_the_same_bytes_wherever_in_memory_it_is_compressed():
+    """ISA-L fails this: about one in 3000 of its streams differs."""
+    content = as_image(np.zeros((20, 20, 20), np.float32), np.eye(4)).to_bytes()
+    streams = [gzipped([content]) for _ in range(6000)]
+    starts = [next(stream) for stream in streams]  # all are open at once, so each lies elsewhere
+    outputs = {start + b"".join(stream) for start, stream in zip(starts, streams, strict=True)}
+    assert [gzip.decompress(output) for output in outputs] == [content]
 
 
 def test_processes_are_bounded_by_cpus_threads_and_memory(study, monkeypatch):

@@ -1,15 +1,20 @@
 """Writing images."""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from isal import igzip
+from zlib_ng import zlib_ng
 
 from bids_epiloc.anatomy import grid
 from bids_epiloc.derivatives.outputs import sidecar_of
 from bids_epiloc.derivatives.records import write_record
 from bids_epiloc.derivatives.staging import Stage
+
+_GZIP_FORMAT = 16 + zlib_ng.MAX_WBITS
+_NO_EXTENSIONS = bytes(4)  # what stands between a NIfTI header and the voxels
 
 
 def as_image(data: np.ndarray, affine: np.ndarray, template: bool = True) -> nib.Nifti1Image:
@@ -20,9 +25,19 @@ def as_image(data: np.ndarray, affine: np.ndarray, template: bool = True) -> nib
     return image
 
 
+def gzipped(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Compress an image by its runs of equal bytes alone: its background shrinks, and its noise would not anyway.
+
+    ISA-L, which reads our input, is faster, but its output depends on where its state lies in memory.
+    """
+    compressor = zlib_ng.compressobj(1, wbits=_GZIP_FORMAT, strategy=zlib_ng.Z_RLE)
+    yield from map(compressor.compress, blocks)
+    yield compressor.flush()
+
+
 def write_image(path: Path, image: nib.Nifti1Image) -> None:
-    with path.open("wb") as file, igzip.IGzipFile("", "wb", 1, file, mtime=0) as stream:
-        image.to_stream(stream)
+    with path.open("wb") as file:
+        file.writelines(gzipped([image.to_bytes()]))
 
 
 def write_series(path: Path, data: np.ndarray, mask: np.ndarray, step: float = 1) -> None:
@@ -30,10 +45,10 @@ def write_series(path: Path, data: np.ndarray, mask: np.ndarray, step: float = 1
     header = as_image(np.broadcast_to(np.float32(0), (*grid.SHAPE, len(data))), grid.AFFINE).header
     header.set_zooms((*[grid.VOXEL_MM] * 3, step))
     header.set_slope_inter(1, 0)
-    with path.open("wb") as file, igzip.IGzipFile("", "wb", 1, file, mtime=0) as stream:
-        header.write_to(stream)
-        for row in data:
-            stream.write(grid.unmask(row.astype(np.float32), mask).tobytes(order="F"))
+    header.set_data_offset(header.single_vox_offset)
+    volumes = (grid.unmask(row.astype(np.float32), mask).tobytes(order="F") for row in data)
+    with path.open("wb") as file:
+        file.writelines(gzipped(chain([header.binaryblock, _NO_EXTENSIONS], volumes)))
 
 
 def stage_image(stage: Stage, name: Path, image: nib.Nifti1Image, sidecar: object) -> list[Path]:
