@@ -1,4 +1,4 @@
-ARG BASE=python:3.12-slim-bookworm
+ARG BASE=python:3.14-slim-trixie
 
 FROM ${BASE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1

@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 .PHONY: demo test lint models locks schema
@@ -16,7 +17,7 @@ lint: .venv/lint
 	$(BIN)/lint-imports
 	$(BIN)/hadolint Dockerfile
 
-.venv/core: pyproject.toml
+.venv/core: pyproject.toml .python-version
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
 	touch $@
@@ -35,7 +36,7 @@ models: .venv/core
 	$(BIN)/epiloc train hunyadi $(TRAIN) $(LABELS) --kernel linear --test-patients 100 --draw 2031 -o $(MODELS)/hunyadi.json
 	$(BIN)/epiloc train epiloc $(TRAIN) --draw 3042 -o $(MODELS)/epiloc.json
 
-LOCK := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+LOCK := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version $(VERSION) --generate-hashes --no-header --no-annotate
 locks: .venv/lint
 	$(LOCK) --extra dask --extra dicom pyproject.toml -o docker/requirements.txt
 	echo hatchling | $(LOCK) - -o docker/build-requirements.txt

@@ -4,7 +4,7 @@
 #   docker/check.sh [BIDS_DIR [RAW_BIDS_DIR TASK]]     as root; without BIDS_DIR, on synthetic scans
 #
 # It needs buildah, podman, runc and apptainer. Unless BASE names a local image, it makes a stand-in base
-# with mmdebstrap and skips the templates, so that it needs no image registry.
+# with mmdebstrap and micromamba, and skips the templates, so that it needs no image registry.
 set -euo pipefail
 data=${1:+$(realpath "$1")} raw=${2:+$(realpath "$2")}
 cd "$(dirname "$0")/.."
@@ -15,10 +15,14 @@ chmod 755 "$work"
 install -d -m 777 "$work"/{in,podman,apptainer,raw,home}
 
 if [ -z "${BASE:-}" ]; then
-  BASE=localhost/bids-epiloc-base
+  python=$(cat .python-version)
+  BASE=localhost/bids-epiloc-base:$python
   if ! podman image exists "$BASE"; then
-    mmdebstrap --quiet --variant=minbase --include=python3,python3-venv,python-is-python3,ca-certificates \
+    mmdebstrap --quiet --variant=minbase --include=ca-certificates \
       bookworm "$work/base.tar" "${APT_SOURCES:-/etc/apt/sources.list.d/debian.sources}"
+    micromamba create --quiet --yes --prefix "$work/usr/local" --relocate-prefix /usr/local --channel conda-forge \
+      "python=$python"
+    tar --append --file "$work/base.tar" --directory "$work" --exclude '*.a' ./usr/local/{bin,lib}
     podman import --quiet --change "ENV PATH=/usr/local/bin:/usr/bin:/bin" "$work/base.tar" "$BASE"
   fi
 fi

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,7 +20,6 @@ from bids_epiloc.preprocess.quality import Quality
 
 AGE_MARGIN = 1.25  # ours: z-scores reach this factor beyond the youngest and the oldest control
 ADULT_YEARS = 18.0  # an unknown age is taken to be at least this
-AnyAnswer = TypeVar("AnyAnswer", bound=Answer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ class LocalSession:
         return round(sum(run.usable_minutes for run in runs), 2), round(float(np.mean(motions)), 3) if motions else None
 
     @classmethod
-    def of(cls, runs: Sequence[tuple[LocalMaps, Quality]]) -> "LocalSession":
+    def of(cls, runs: Sequence[tuple[LocalMaps, Quality]]) -> LocalSession:
         maps, qualities = zip(*runs, strict=True)
         return cls(mean_maps(maps, [run.usable_minutes for run in qualities]), *cls.extent(qualities))
 
@@ -87,7 +85,7 @@ class LocalResult:
         automatic = self._at_candidates(verdict.automatic) if verdict.automatic else None
         return replace(self._at_candidates(verdict), automatic=automatic, local_activity=self.record)
 
-    def _at_candidates(self, answer: AnyAnswer) -> AnyAnswer:
+    def _at_candidates[AnyAnswer: Answer](self, answer: AnyAnswer) -> AnyAnswer:
         candidates = tuple(replace(own, local_activity=self.at(own.peak_mni)) for own in answer.candidates)
         return replace(answer, candidates=candidates)
 

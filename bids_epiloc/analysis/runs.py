@@ -29,7 +29,7 @@ class LoadedRun:
     given_noise: np.ndarray | None = None  # and perhaps FIX's labels of them
     joined: tuple[Acquisition, ...] = ()  # the runs that it was made of, if it was joined
 
-    def noting(self, *notes: str) -> "LoadedRun":
+    def noting(self, *notes: str) -> LoadedRun:
         return replace(self, notes=(*self.notes, *notes))
 
 
@@ -46,7 +46,7 @@ class Run:
     events: Mapping[str, Events] = field(default_factory=dict)  # by its name, or by those of the runs that it joins
 
     @classmethod
-    def of(cls, name: str, scan: Scan, age_years: float | None = None) -> "Run":
+    def of(cls, name: str, scan: Scan, age_years: float | None = None) -> Run:
         """Wrap a scan that is in memory already."""
         return cls(name, lambda: LoadedRun(scan), age_years)
 

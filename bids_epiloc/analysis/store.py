@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import pandas as pd
 
@@ -12,8 +11,6 @@ from bids_epiloc.features.local_activity import LocalMaps
 from bids_epiloc.ica.components import Components, Decomposition
 from bids_epiloc.methods.base import Method
 from bids_epiloc.preprocess.scan import Scan
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +24,7 @@ class Measures:
 class Store:
     """A store that remembers nothing. The app's, `workflow.reuse.StoredResults`, uses the output folder."""
 
-    def work_ahead(self, runs: Sequence[Run], step: Callable[[Run, "Store"], Result]) -> dict[str, Result]:
+    def work_ahead[Result](self, runs: Sequence[Run], step: Callable[[Run, Store], Result]) -> dict[str, Result]:
         """Take some runs through a step in other processes, if there are any, and give the results by name."""
         return {}
 

@@ -68,11 +68,11 @@ class Cluster:
     def inside_brain(self) -> bool:
         return bool(template().brain.flat[self.voxels].mean() > 0.5)
 
-    def dice(self, other: "Cluster") -> float:
+    def dice(self, other: Cluster) -> float:
         shared = np.intersect1d(self.voxels, other.voxels, assume_unique=True).size
         return 2 * shared / (len(self.voxels) + len(other.voxels))
 
-    def same_place(self, other: "Cluster") -> bool:
+    def same_place(self, other: Cluster) -> bool:
         """Say whether two clusters overlap, or lie on one side with their peaks near. Left is never right."""
         if {self.side, other.side} == {"left", "right"}:
             return False

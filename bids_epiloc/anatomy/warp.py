@@ -57,11 +57,11 @@ class Volume:
         same_count = self.data.size == np.prod(shape[:3])
         return bool(same_count and all(np.abs(other - corner).max(axis=1).min() < 0.05 for corner in own))
 
-    def mirrored(self) -> "Volume":
+    def mirrored(self) -> Volume:
         """The same voxels, with left and right swapped."""
         return Volume(self.data, np.diag([-1.0, 1, 1, 1]) @ self.affine)
 
-    def blurred(self, fwhm_mm: float) -> "Volume":
+    def blurred(self, fwhm_mm: float) -> Volume:
         sigma = fwhm_mm / grid.FWHM_PER_SIGMA / self.voxel_mm
         return Volume(ndimage.gaussian_filter(self.data, sigma, mode="nearest", truncate=3), self.affine)
 
@@ -73,10 +73,10 @@ class Warp:
     positions: np.ndarray  # (voxels of the grid, 3)
 
     @classmethod
-    def of_affine(cls, affine: np.ndarray) -> "Warp":
+    def of_affine(cls, affine: np.ndarray) -> Warp:
         return cls(move(affine, grid_points()))
 
-    def then(self, matrix: np.ndarray) -> "Warp":
+    def then(self, matrix: np.ndarray) -> Warp:
         """This warp, followed by an affine mapping."""
         return Warp(move(matrix, self.positions))
 
@@ -133,7 +133,7 @@ class Projection:
         self._step, self._bends = step, (solved - move(np.linalg.inv(warp.affine), points)).reshape(lattice.shape)
         on_grid = (solved - grid.ORIGIN_MM) / grid.VOXEL_MM
         coarse = on_grid.T.reshape(3, *lattice.shape[:3]).astype(np.float32)
-        x, y, z = map(_upsampling, size, lattice.shape[:3], step)
+        x, y, z = map(_upsampling, size, lattice.shape[:3], step, strict=True)
         self.indices = np.einsum("ai,bj,ck,nijk->nabc", x, y, z, coarse, optimize=True)
 
     def __call__(self, volume: np.ndarray, dtype: type | None = None) -> np.ndarray:
@@ -150,7 +150,7 @@ class Projection:
         marked.flat[voxels] = 1
         around = self.warp.positions[ndimage.binary_dilation(marked, np.ones((3, 3, 3))).ravel()]
         reach = np.rint(move(np.linalg.inv(self.affine), around)).astype(int) - [part.start for part in self.box]
-        near = tuple(map(slice, reach.min(axis=0).clip(0), (reach.max(axis=0) + 1).clip(0)))
+        near = tuple(map(slice, reach.min(axis=0).clip(0), (reach.max(axis=0) + 1).clip(0), strict=True))
         indices, mask = self.indices[:, *near], np.zeros(self.shape, bool, order="F")
         if count := int(ndimage.map_coordinates(marked, indices, order=0).sum()):
             share = ndimage.map_coordinates(grid.blur(marked, OUTLINE_FWHM_MM), indices, order=3)

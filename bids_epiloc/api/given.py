@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias, TypeVar
 
 import nibabel as nib
 import numpy as np
@@ -23,14 +22,13 @@ from bids_epiloc.preprocess.head import prepare
 from bids_epiloc.preprocess.scan import Scan
 
 FileName = str | PathLike[str]
-ImageOrFile: TypeAlias = FileName | nib.Nifti1Image
-TableOrFile: TypeAlias = FileName | pd.DataFrame
-Value = TypeVar("Value")
+type ImageOrFile = FileName | nib.Nifti1Image
+type TableOrFile = FileName | pd.DataFrame
 SCANNER_CODE = 1  # NIfTI's. ITK writes it for any image, so it proves nothing
 WHOLE_BRAIN_SHARE, MIN_FIT = 0.9, 0.17  # ours; the second is the best fit that a failed registration has reached
 
 
-def one_for_each(value: Value | Sequence[Value], count: int, name: str) -> list[Value]:
+def one_for_each[Value](value: Value | Sequence[Value], count: int, name: str) -> list[Value]:
     """Repeat a single value for each run, or check that a list has one for each."""
     if not isinstance(value, list | tuple):
         return [value] * count  # type: ignore[list-item]  # mypy does not narrow a Sequence to a Value

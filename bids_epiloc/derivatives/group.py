@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 import pandas as pd
@@ -28,8 +27,6 @@ from bids_epiloc.settings import Settings
 
 REVIEWED = "Reviewed"  # after a method's name: its verdicts after review
 RERUN = "Run the group level again, without --reports-only."
-AnyRow = TypeVar("AnyRow", bound=Row)
-Kind = TypeVar("Kind")
 
 
 class About(Record, frozen=True):
@@ -170,7 +167,7 @@ def tabled(output: Path, what: str = "concordance") -> list[str]:
     return sorted(names, key=lambda name: (report_order(name.removesuffix(REVIEWED)), name))
 
 
-def _read_rows(path: Path, kind: type[AnyRow]) -> list[AnyRow]:
+def _read_rows[AnyRow: Row](path: Path, kind: type[AnyRow]) -> list[AnyRow]:
     if not path.exists():
         return []
     rows = read_table(path, ["participant_id"]).to_dict("records")
@@ -180,7 +177,7 @@ def _read_rows(path: Path, kind: type[AnyRow]) -> list[AnyRow]:
         raise DataError(f"{path} is damaged ({error}). {RERUN}") from error
 
 
-def _read_if_there(path: Path, kind: type[Kind]) -> Kind | None:
+def _read_if_there[Kind](path: Path, kind: type[Kind]) -> Kind | None:
     return read_record(path, kind, RERUN) if path.exists() else None
 
 

@@ -1,7 +1,6 @@
 """Typed records as JSON files."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -10,7 +9,6 @@ from bids_epiloc.inputs.files import read_json
 from bids_epiloc.records import to_text
 from bids_epiloc.settings import FORMAT_VERSION
 
-Kind = TypeVar("Kind")
 REDO = "Run the participant level again with --overwrite."
 
 
@@ -22,7 +20,7 @@ def check_version(version: object, path: Path) -> None:
         )
 
 
-def read_record(path: Path, kind: type[Kind], fix: str = REDO) -> Kind:
+def read_record[Kind](path: Path, kind: type[Kind], fix: str = REDO) -> Kind:
     """Read and validate a record. Keys that it does not know are passed over."""
     content = read_json(path)
     if "format_version" in getattr(kind, "__struct_fields__", ()):

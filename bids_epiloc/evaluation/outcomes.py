@@ -67,7 +67,7 @@ class Truth:
             chance["bilateral"] = 0.0
         return chance
 
-    def moved(self, matrix: np.ndarray) -> "Truth":
+    def moved(self, matrix: np.ndarray) -> Truth:
         """Carry the mask to another space."""
         assert self.mask_mm is not None and self.mask_affine is not None
         return replace(self, mask_mm=move(matrix, self.mask_mm), mask_affine=matrix @ self.mask_affine)

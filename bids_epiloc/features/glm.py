@@ -91,7 +91,7 @@ class Glm:
     confounds: np.ndarray  # (volumes, n), orthonormal
 
     @classmethod
-    def of(cls, run: CleanRun, part: slice = slice(None), mask: np.ndarray | None = None) -> "Glm":
+    def of(cls, run: CleanRun, part: slice = slice(None), mask: np.ndarray | None = None) -> Glm:
         """Set up the model for some volumes of a run, in the voxels of `mask` or in all."""
         confounds = confounds_of(run, part)
         series = run.data[part].T[slice(None) if mask is None else mask[run.mask]]

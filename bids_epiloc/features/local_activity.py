@@ -33,7 +33,7 @@ class LocalMaps:
     values: np.ndarray  # (measures, voxels of the template's brain), float32
 
     @classmethod
-    def of_volumes(cls, volumes: np.ndarray) -> "LocalMaps":
+    def of_volumes(cls, volumes: np.ndarray) -> LocalMaps:
         return cls(volumes[:, template().brain].astype(np.float32))
 
     @property

@@ -29,7 +29,7 @@ class Chance:
     scale: float
 
     @classmethod
-    def of(cls, maxima: np.ndarray) -> "Chance":
+    def of(cls, maxima: np.ndarray) -> Chance:
         scale = max(float(maxima.std(ddof=1)) * np.sqrt(6) / np.pi, 1e-6)
         return cls(float(maxima.mean()) - np.euler_gamma * scale, scale)
 

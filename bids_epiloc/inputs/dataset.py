@@ -23,7 +23,7 @@ class Dataset:
     sources: tuple[Path, ...] = ()  # the datasets that it was derived from
 
     @classmethod
-    def open(cls, root: Path, raw_dir: Path | None = None) -> "Dataset":
+    def open(cls, root: Path, raw_dir: Path | None = None) -> Dataset:
         """Check that a folder is a dataset, and find the raw one behind it unless `raw_dir` names that."""
         if not (os.access(root, os.R_OK | os.X_OK) and root.is_dir()):
             raise MissingInputError(f"{root} does not exist, or is not a folder that can be read. Check BIDS_DIR.")

@@ -110,7 +110,7 @@ def read_volume(path: ImageSource) -> tuple[np.ndarray, np.ndarray]:
         return np.nan_to_num(_as_float32(np.asarray(image.dataobj))).reshape(image.shape[:3]), image.affine
 
 
-def stream_volumes(path: ImageSource) -> Generator[np.ndarray, None, None]:
+def stream_volumes(path: ImageSource) -> Generator[np.ndarray]:
     """Yield each volume of a series in turn, scaled, as float32, from one pass over the file."""
     image = open_series(path)
     if isinstance(path, InMemory):

@@ -32,7 +32,7 @@ class MelodicFolder:
     motion: np.ndarray | None  # translations, then rotations
 
     @classmethod
-    def open(cls, folder: Path, motion_path: Path | None) -> "MelodicFolder":
+    def open(cls, folder: Path, motion_path: Path | None) -> MelodicFolder:
         """Check and read the folder with melodic_IC, or the FEAT folder around it."""
         inner = folder / "filtered_func_data.ica"
         folder = inner if inner.is_dir() else folder

@@ -63,7 +63,7 @@ class BidsName:
     extension: str
 
     @classmethod
-    def parse(cls, name: str) -> "BidsName | None":
+    def parse(cls, name: str) -> BidsName | None:
         match = _NAME.fullmatch(name)
         return match and cls(entities_of(match[1]), match[2], match[3])
 
@@ -95,6 +95,6 @@ class BidsName:
         """The entities that two reconstructions of the same minutes in the scanner share."""
         return frozenset(pair for pair in self.acquisition if pair[0] not in _RECONSTRUCTION)
 
-    def applies_to(self, other: "BidsName") -> bool:
+    def applies_to(self, other: BidsName) -> bool:
         """Whether a file inherits this sidecar: it does if it has the same suffix and all of the sidecar's entities."""
         return self.suffix == other.suffix and all(self.get(key) == other.get(key) for key in self.entities)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 import pandas as pd
 
@@ -42,10 +42,7 @@ class Search(ABC):
         """Add `score`, `class` and `reason` to the features."""
 
 
-Prepared = TypeVar("Prepared")
-
-
-class PooledSearch(Search, Generic[Prepared]):
+class PooledSearch[Prepared](Search):
     """A search of all of a person's runs together. Its results are found anew with each verdict."""
 
     @abstractmethod
@@ -132,7 +129,7 @@ class Method(ABC):
         """How far a site's norms may lower the threshold, without passing what a rule rejected."""
         return -math.inf if self.model else self.threshold
 
-    def with_threshold(self, threshold: float) -> "Method":
+    def with_threshold(self, threshold: float) -> Method:
         """Give the method with another threshold, as a site's norms set one. One without a model stays as it is."""
         if self.model is None:
             return self

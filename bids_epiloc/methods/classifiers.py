@@ -15,7 +15,7 @@ class Scaler:
     scale: np.ndarray
 
     @classmethod
-    def fit(cls, features: np.ndarray) -> "Scaler":
+    def fit(cls, features: np.ndarray) -> Scaler:
         known = np.ma.masked_invalid(features)
         scale = known.std(axis=0).filled(1)
         return cls(known.mean(axis=0).filled(0), np.where(scale > 1e-9, scale, 1))

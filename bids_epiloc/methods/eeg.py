@@ -58,7 +58,7 @@ class _Response:
     def is_network(self) -> bool:
         return self.falls and self.is_two_sided(BOTH_SIDES)
 
-    def is_at(self, other: "_Response") -> bool:
+    def is_at(self, other: _Response) -> bool:
         return self.candidate.cluster.same_place(other.candidate.cluster)
 
 

@@ -48,7 +48,7 @@ class Outline:
     mixing: np.ndarray  # (volumes, components)
 
     @classmethod
-    def of(cls, components: Components) -> "Outline":
+    def of(cls, components: Components) -> Outline:
         return cls(components.identity, places_of(components), components.mixing)
 
 
@@ -87,5 +87,5 @@ class Findings:
         chosen = self.decisions[self.decisions["class"].isin(classes)]
         return list(chosen.sort_values("score", ascending=False, kind="stable").index)
 
-    def without(self, components: Collection[str]) -> "Findings":
+    def without(self, components: Collection[str]) -> Findings:
         return replace(self, tables={kind: t[~t.index.isin(components)] for kind, t in self.tables.items()})

@@ -54,7 +54,7 @@ class Scan:
         """The volumes of each run that was joined."""
         return [slice(a, b) for a, b in zip((0, *self.joins), (*self.joins, len(self.data)), strict=True)]
 
-    def volumes(self, which: slice) -> "Scan":
+    def volumes(self, which: slice) -> Scan:
         """Take some of the volumes, with the confounds kept in step."""
         return replace(
             self,
@@ -66,7 +66,7 @@ class Scan:
             spoilt=None if self.spoilt is None else self.spoilt[which],
         )
 
-    def within(self, mask: np.ndarray) -> "Scan":
+    def within(self, mask: np.ndarray) -> Scan:
         keep = mask[self.mask]
         return self if keep.all() else replace(self, data=self.data.compress(keep, axis=1), mask=self.mask & mask)
 

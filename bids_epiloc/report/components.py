@@ -62,7 +62,7 @@ class Call:
     reason: str
 
     @classmethod
-    def of(cls, row: Mapping) -> "Call":
+    def of(cls, row: Mapping) -> Call:
         label = row["reviewer_label"] if isinstance(row.get("reviewer_label"), str) else None
         automatic = row["automatic_class"] if label else row["class"]
         return cls(row["class"], automatic, label and row["class"], row["score"], row["raw_score"], row["reason"])
@@ -95,7 +95,7 @@ class RunComponents:
     metrics: dict[str, pd.DataFrame]  # by method
 
     @classmethod
-    def read(cls, output: Path, entries: Sequence[tuple[Verdict, RunRecord]]) -> "RunComponents":
+    def read(cls, output: Path, entries: Sequence[tuple[Verdict, RunRecord]]) -> RunComponents:
         """Read a run from its entry in each method's verdict."""
         run = entries[0][1]
         records = {kind: own for entry in entries for kind, own in read_records(output, *entry).items()}

@@ -38,7 +38,7 @@ class Backdrop:
         return float(np.quantile(values, 0.99)) if len(values) else 1.0
 
     @classmethod
-    def centred(cls, volume: Volume) -> "Backdrop":
+    def centred(cls, volume: Volume) -> Backdrop:
         xyz = move(volume.affine, np.argwhere(volume.data[::3, ::3, ::3] > 0) * 3)
         return cls(volume, (xyz.min(axis=0) + xyz.max(axis=0)) / 2)
 

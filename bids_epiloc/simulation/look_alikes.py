@@ -19,7 +19,7 @@ class LookAlike:
     where: np.ndarray  # its main part, on the grid
 
 
-Rng = np.random.Generator
+type Rng = np.random.Generator
 # Of the two random generators, the first draws what a person's runs share, and the second each run's timing.
 Maker = Callable[[Scan, Rng, Rng], LookAlike]
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import TypeVar
 
 import joblib
 import numpy as np
@@ -33,7 +32,6 @@ MATCH_R, MATCH_MM = 0.45, 4.5  # ours: a component this alike and this near is t
 HEALTHY_EVERY = 8  # of the cases drawn for `epiloc`, these have nothing planted, and set its threshold
 FOLLOWER, LOOK_ALIKE = "follower", "look-alike"  # kinds of `other` that only a planted case can know
 Methods = Sequence[type[Method]]
-Case = TypeVar("Case")
 
 
 def _likeness(series: np.ndarray, outline: Outline, tr_s: float) -> np.ndarray:
@@ -144,12 +142,12 @@ def with_labels(example: Example, labels: pd.DataFrame) -> Example:
     return replace(example, labels=relabelled)
 
 
-def _make_case(make: Callable[..., Case], fingerprint: str, *arguments: object) -> Case:
+def _make_case[Case](make: Callable[..., Case], fingerprint: str, *arguments: object) -> Case:
     """Call `make`. The fingerprint is there only so that the cache sees it."""
     return make(*arguments)
 
 
-def draw(
+def draw[Case](
     make: Callable[..., Case], people: Sequence[Person], indices: Iterable[int], workers: Workers, *more: object
 ) -> list[Case]:
     """Compute `make(person, index, *more)` for each person and index, or take it from the cache."""

@@ -101,7 +101,7 @@ class Loader:
                 digests[run.name] = run_digest(self.session, run, anatomy[visit_of(run.name)])
         return digests
 
-    def anatomy_of(self, run: str) -> "Anatomy | None":
+    def anatomy_of(self, run: str) -> Anatomy | None:
         """Load the anatomy of a run's visit. None, where there is none and none is needed, spares importing greedy."""
         visit = visit_of(run)
         if visit not in self._anatomies:
@@ -117,7 +117,7 @@ class Loader:
                     stage_anatomy(self.store.stage, session_stem(self.session.participant, visit), anatomy)
         return self._anatomies[visit]
 
-    def _registered(self, run: RunFiles, anatomy: "Anatomy") -> LoadedRun:
+    def _registered(self, run: RunFiles, anatomy: Anatomy) -> LoadedRun:
         """Read a run from our own preprocessed copy, which is made first if it is not there."""
         from bids_epiloc.workflow.preprocessing import preprocess
 

@@ -38,7 +38,7 @@ class RanksInSpace:
 
 
 def _in_each_space(
-    ranks: np.ndarray, run: RunRecord, anatomy: "Anatomy | None", in_t1w: np.ndarray | None
+    ranks: np.ndarray, run: RunRecord, anatomy: Anatomy | None, in_t1w: np.ndarray | None
 ) -> list[RanksInSpace]:
     spaces = [RanksInSpace("mask", run.space, ranks, grid.AFFINE)]
     if anatomy and anatomy.to_t1w and in_t1w is not None:
@@ -50,7 +50,7 @@ def _in_each_space(
 
 
 def stage_masks(
-    stage: Stage, analysis: Analysis, anatomy: "Anatomy | None", in_t1w: np.ndarray | None
+    stage: Stage, analysis: Analysis, anatomy: Anatomy | None, in_t1w: np.ndarray | None
 ) -> tuple[list[Path], Focus | None]:
     """Write the candidates and the focus in each space. Give the files, and the focus with its masks' names.
 

@@ -1,7 +1,7 @@
 """The findings and the leads in T1w space: their outlines, z-maps and markups, and what is measured there."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
@@ -23,8 +23,6 @@ from bids_epiloc.inputs.names import entities_of, session_stem
 if TYPE_CHECKING:
     from bids_epiloc.workflow.anatomy import Anatomy
 
-AnyAnswer = TypeVar("AnyAnswer", bound=Answer)
-AnyLocation = TypeVar("AnyLocation", bound=Location)
 Z_LEVELS = 30_000  # a z-map is stored as whole numbers up to this, with a scale
 
 
@@ -42,15 +40,15 @@ def ranks_in_t1w(analysis: Analysis, to_t1w: Projection) -> np.ndarray:
     return in_t1w
 
 
-def _with_t1w_positions(answer: AnyAnswer, warp: Warp) -> AnyAnswer:
-    def placed(location: AnyLocation) -> AnyLocation:
+def _with_t1w_positions[AnyAnswer: Answer](answer: AnyAnswer, warp: Warp) -> AnyAnswer:
+    def placed[AnyLocation: Location](location: AnyLocation) -> AnyLocation:
         return replace(location, peak_t1w=tuple(warp(np.array([location.peak_mni], float))[0].round(1).tolist()))
 
     focus = placed(answer.focus) if answer.focus else None
     return replace(answer, focus=focus, candidates=tuple(map(placed, answer.candidates)))
 
 
-def _displacement(stage: Stage, verdict: Verdict, place: CandidateRecord, anatomy: "Anatomy") -> Displacement:
+def _displacement(stage: Stage, verdict: Verdict, place: CandidateRecord, anatomy: Anatomy) -> Displacement:
     """Measure how far the run that shows a place best lies from the T1w there."""
     from bids_epiloc.preprocess.displacement import local_shift  # its optimiser is slow to import
 
@@ -64,7 +62,7 @@ def _displacement(stage: Stage, verdict: Verdict, place: CandidateRecord, anatom
     return Displacement((x, y, z), round(float(np.linalg.norm([x, y, z])), 1), round(found.match, 2))
 
 
-def measured_in_t1w(stage: Stage, verdict: Verdict, anatomy: "Anatomy", ranks: np.ndarray) -> Verdict:
+def measured_in_t1w(stage: Stage, verdict: Verdict, anatomy: Anatomy, ranks: np.ndarray) -> Verdict:
     """Add each candidate's position in the T1w, and the volume and the displacement of each finding and lead."""
     assert anatomy.to_t1w and anatomy.warp
     automatic = _with_t1w_positions(verdict.automatic, anatomy.warp) if verdict.automatic else None
@@ -79,7 +77,7 @@ def measured_in_t1w(stage: Stage, verdict: Verdict, anatomy: "Anatomy", ranks: n
     return replace(verdict, focus=focus, candidates=tuple(candidates), automatic=automatic)
 
 
-def stage_places(stage: Stage, verdict: Verdict, anatomy: "Anatomy", ranks: np.ndarray) -> list[Path]:
+def stage_places(stage: Stage, verdict: Verdict, anatomy: Anatomy, ranks: np.ndarray) -> list[Path]:
     """Write a mask and a z-map of each finding and lead, and their peaks as markups. Give the files."""
     assert anatomy.to_t1w and verdict.shown_on
     stem, to_t1w = session_stem(verdict.participant, verdict.session), anatomy.to_t1w

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bids_epiloc.analysis.runs import Run
-from bids_epiloc.analysis.store import Result, Store
+from bids_epiloc.analysis.store import Store
 from bids_epiloc.derivatives.staging import Stage
 from bids_epiloc.workflow.job import Job
 from bids_epiloc.workflow.processes import process_pool
@@ -17,7 +17,7 @@ def _warm_up() -> None:
     """Do nothing. To find this function, a worker imports the analysis."""
 
 
-def _in_worker(step: Callable[[Run, Store], Result], run: Run, store: StoredResults) -> tuple[Result, Staged]:
+def _in_worker[Result](step: Callable[[Run, Store], Result], run: Run, store: StoredResults) -> tuple[Result, Staged]:
     written, obsolete = set(store.stage.written), set(store.stage.obsolete)
     result = step(run, store)
     new = [name for name in store.stage.written if name not in written]
@@ -33,7 +33,7 @@ class ParallelResults(StoredResults):
         self.load_anatomy: Callable[[str], object] | None = None  # from a run's name
         self._staged: dict[str, Staged] = {}
 
-    def work_ahead(self, runs: Sequence[Run], step: Callable[[Run, Store], Result]) -> dict[str, Result]:
+    def work_ahead[Result](self, runs: Sequence[Run], step: Callable[[Run, Store], Result]) -> dict[str, Result]:
         """Take the new runs through a step. One that fails is left out, so that it fails again in its turn."""
         new = [run for run in runs if self.recall_check(run) is None] if self.workers > 1 else []
         if len(new) < 2 or self.load_anatomy is None:

@@ -3,16 +3,14 @@
 import logging
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 log = logging.getLogger(__name__)
-Item = TypeVar("Item")
 
 
-def progress(items: Iterable[Item], total: int, unit: str) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], total: int, unit: str) -> Iterator[Item]:
     if sys.stderr.isatty():
         with logging_redirect_tqdm([logging.getLogger("bids_epiloc")]):
             yield from tqdm(items, total=total, desc=unit.capitalize(), unit="", leave=False)

@@ -25,7 +25,7 @@ from bids_epiloc.derivatives.decompositions import DecompositionRecord
 from bids_epiloc.derivatives.local_maps import LocalRecord, read_maps, stage_maps
 from bids_epiloc.derivatives.metrics import MetricsRecord, features_in
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of, verdict_paths
-from bids_epiloc.derivatives.records import Kind, read_record
+from bids_epiloc.derivatives.records import read_record
 from bids_epiloc.derivatives.staging import Stage
 from bids_epiloc.derivatives.verdicts import read_verdict
 from bids_epiloc.errors import EpilocError, UsageError
@@ -123,7 +123,7 @@ class StoredResults(Store):
         asked = [(own.name, own.digest) for own in context.hypotheses]
         return self.fingerprint(inputs, _features_of(method), models, labels, context.notes, norms, asked)
 
-    def recall(self, name: Path, kind: type[Kind], fingerprint: str) -> Kind | None:
+    def recall[Kind](self, name: Path, kind: type[Kind], fingerprint: str) -> Kind | None:
         """Read a set's record, if it was made from the same things and none of its files is missing."""
         seal = self.stage.seal_of(name)
         being_dropped = name in self.stage.obsolete and name not in self.stage.written

@@ -68,7 +68,7 @@ def _recovered(output: Path, participant: str) -> list[Label]:
     for path in verdict_paths(output, participant):
         try:
             verdict = read_verdict(path)
-        except (DataError, MissingInputError):
+        except DataError, MissingInputError:
             continue  # it is about to be made again
         labels += labels_of_release_1(output, verdict)
     return labels

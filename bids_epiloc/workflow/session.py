@@ -46,7 +46,7 @@ class Task:
     age_advice: str = "Give it with --age."
     passed_over: Sequence[str] = ()  # for the verdict's notes; the console was told when the runs were listed
     find_warnings: Callable[[], list[str]] = list  # of the input, for both the verdict and the console
-    without_run: "Callable[[UnreadableRunError], Task | None]" = lambda _: None  # None: no other run is left
+    without_run: Callable[[UnreadableRunError], Task | None] = lambda _: None  # None: no other run is left
     electrodes: Sequence[ElectrodeFiles] = ()
 
     @property

@@ -94,7 +94,7 @@ class Peers:
     @classmethod
     def choose(
         cls, norms: Norms, method: Method, others: Sequence[Control], age_years: float | None, left_out: bool
-    ) -> "Peers":
+    ) -> Peers:
         """Compare someone whom the model covers with those whom it covers, and anyone else with those of their age."""
         if age_years is None or _within_model(method, age_years):
             controls = [control for control in others if _within_model(method, control.age_years)]

@@ -46,7 +46,7 @@ class Comparison:
     @classmethod
     def of(
         cls, norms: Norms, runs: Sequence[MeasuredRun], participant: str, other_traces: Sequence[bytes]
-    ) -> "Comparison | None":
+    ) -> Comparison | None:
         """Give None if no run is usable. `other_traces` are of the person's other sessions."""
         if not (usable := [run for run in runs if run.findings]):
             return None

@@ -20,7 +20,7 @@ class Protocol(Record, frozen=True):
     voxel_mm: float | None = field(default=None, name="VoxelMM")  # the side of a cube as large as a raw run's voxel
     realigned_by: str | None = None
 
-    def differences(self, other: "Protocol") -> list[str]:
+    def differences(self, other: Protocol) -> list[str]:
         """Name what differs, with this one's value first. What either does not know is taken to be alike."""
         return [
             f"{_words(name, own)} against {_value(name, theirs)}"
@@ -28,7 +28,7 @@ class Protocol(Record, frozen=True):
             if None not in (own, theirs) and not _alike(name, own, theirs)
         ]
 
-    def completed_by(self, other: "Protocol") -> "Protocol":
+    def completed_by(self, other: Protocol) -> Protocol:
         """Fill in what this one does not know."""
         return replace(other, **{name: value for name, value in asdict(self).items() if value is not None})
 

@@ -82,11 +82,11 @@ class Sums:
         return [(_TERMS, _TERMS, places), (_TERMS, len(MEASURES), places), (len(MEASURES), places)]
 
     @classmethod
-    def empty(cls) -> "Sums":
+    def empty(cls) -> Sums:
         return cls(*map(np.zeros, cls.shapes()))
 
     @classmethod
-    def unpacked(cls, stored: LocalSums) -> "Sums":
+    def unpacked(cls, stored: LocalSums) -> Sums:
         """Raise ValueError if the stored arrays have other sizes."""
         parts = zip((stored.design, stored.products, stored.squares), cls.shapes(), strict=True)
         return cls(*(np.frombuffer(part, _STORED).reshape(shape).astype(float) for part, shape in parts))

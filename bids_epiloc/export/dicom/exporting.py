@@ -38,7 +38,7 @@ def _on_voxels(mask: Volume, target: Volume) -> tuple[tuple[slice, ...], np.ndar
     high = (np.ceil(reach.max(axis=0)).astype(int) + 1).clip(low, target.data.shape)
     xyz = move(target.affine, np.indices(high - low).reshape(3, -1).T + low)
     share = ndimage.map_coordinates(mask.data.astype(np.float32), mask.indices(xyz).T, order=1)
-    return tuple(map(slice, low, high)), share.reshape(high - low) >= 0.5
+    return tuple(map(slice, low, high, strict=True)), share.reshape(high - low) >= 0.5
 
 
 def _labels(outlines: Outlines, image: Volume) -> np.ndarray:
