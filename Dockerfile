@@ -3,6 +3,11 @@ ARG BASE=python:3.14-slim-trixie
 FROM ${BASE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /src
+# pyjpegls, which highdicom needs, has no wheel for this Python. The compiler stays in this stage.
+# hadolint ignore=DL3008
+RUN apt-get update -qq \
+    && apt-get install -y -qq --no-install-recommends g++ \
+    && rm -rf /var/lib/apt/lists/*
 COPY docker/requirements.txt docker/build-requirements.txt ./
 # Behind a proxy that signs its own certificates, pass its bundle: --secret id=cacert,src=FILE
 RUN --mount=type=secret,id=cacert \

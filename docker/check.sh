@@ -18,11 +18,12 @@ if [ -z "${BASE:-}" ]; then
   python=$(cat .python-version)
   BASE=localhost/bids-epiloc-base:$python
   if ! podman image exists "$BASE"; then
-    mmdebstrap --quiet --variant=minbase --include=ca-certificates \
-      bookworm "$work/base.tar" "${APT_SOURCES:-/etc/apt/sources.list.d/debian.sources}"
-    micromamba create --quiet --yes --prefix "$work/usr/local" --relocate-prefix /usr/local --channel conda-forge \
+    micromamba create --quiet --yes --prefix "$work/python" --relocate-prefix /usr/local --channel conda-forge \
       "python=$python"
-    tar --append --file "$work/base.tar" --directory "$work" --exclude '*.a' ./usr/local/{bin,lib}
+    find "$work/python" -name '*.a' -delete
+    mmdebstrap --quiet --variant=minbase --include=ca-certificates \
+      --customize-hook="copy-in $work/python/bin $work/python/include $work/python/lib /usr/local" \
+      bookworm "$work/base.tar" "${APT_SOURCES:-/etc/apt/sources.list.d/debian.sources}"
     podman import --quiet --change "ENV PATH=/usr/local/bin:/usr/bin:/bin" "$work/base.tar" "$BASE"
   fi
 fi
