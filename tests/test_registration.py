@@ -49,7 +49,7 @@ def test_displacements_follow_mcflirts():
     data, affine = read(RAPIDTIDE / "sub-HAPPYTEST.nii.gz")
     volumes, tissue = list(np.moveaxis(data, -1, 0)), points_of(data.shape, affine)[data[..., 0] > data.mean()][::97]
     reference = series.make_reference(volumes, affine)
-    ours = series.to_positions(volumes, len(volumes), reference, tissue, True, None).motion
+    ours = series.find_motion(volumes, reference, realign=True).parameters
     # MCFLIRT's parameters undo the motion, its angles run clockwise, and its x points left.
     theirs = np.roll(np.loadtxt(RAPIDTIDE / "sub-HAPPYTEST_mcf.par"), 3, axis=1) * [1, -1, -1, 1, -1, -1]
     radii = tissue - tissue.mean(axis=0)

@@ -61,13 +61,14 @@ def test_spoilt_volumes_stay_spoilt_and_harm_no_other(tmp_path):
     timing, results = (np.arange(data.shape[2]) % 2 * 1.9, 2.0), []
     for name, values in (("clean", data), ("spoilt", spoilt)):
         volumes = volumes_of(raw_dataset(tmp_path / name, nib.Nifti1Image(values, affine)))
-        results.append(series.to_positions(volumes, 24, volumes.reference(), xyz, True, timing))
-    clean, found = results
+        motion = series.find_motion(volumes, reference := volumes.reference(), realign=True)
+        results.append((motion, series.to_positions(volumes, reference, motion, xyz, timing)))
+    (clean, clean_data), (found, found_data) = results
     assert np.flatnonzero(~found.followed).tolist() == [0, 4, 5, 6, 7, 18, 22, 23]
-    errors = np.sqrt(np.mean((found.data / clean.data - 1) ** 2, axis=1))
+    errors = np.sqrt(np.mean((found_data / clean_data - 1) ** 2, axis=1))
     assert np.delete(errors, which).max() < 0.012 and errors[which].min() > 0.19
-    assert np.ptp(np.delete(found.motion - clean.motion, which, axis=0)[:, :3], axis=0).max() < 0.03
-    assert np.abs(np.diff(found.motion[:, :3], axis=0)).max() < 0.3
+    assert np.ptp(np.delete(found.parameters - clean.parameters, which, axis=0)[:, :3], axis=0).max() < 0.03
+    assert np.abs(np.diff(found.parameters[:, :3], axis=0)).max() < 0.3
 
 
 def test_a_spoilt_volume_in_one_echo_does_not_change_the_weights(tmp_path):

@@ -9,6 +9,8 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
+from bids_epiloc.anatomy import filters
+
 VOXEL_MM = 3.0
 VOXEL_MM3 = VOXEL_MM**3
 SHAPE = (53, 64, 54)
@@ -73,8 +75,6 @@ def sample(volume: np.ndarray, xyz: np.ndarray) -> np.ndarray:
 
 
 def blur(volumes: np.ndarray, fwhm_mm: float) -> np.ndarray:
-    """Gaussian smoothing of (..., *SHAPE), as three matrix products; zero is assumed beyond the grid."""
+    """Gaussian smoothing of (..., *SHAPE); zero is assumed beyond the grid."""
     sigma = fwhm_mm / FWHM_PER_SIGMA / VOXEL_MM
-    x, y, z = (ndimage.gaussian_filter1d(np.eye(n, dtype=np.float32), sigma, mode="constant") for n in SHAPE)
-    smooth = y @ (volumes.reshape(-1, SHAPE[2]) @ z).reshape(-1, SHAPE[1], SHAPE[2])
-    return (x @ smooth.reshape(-1, SHAPE[0], SHAPE[1] * SHAPE[2])).reshape(volumes.shape)
+    return filters.along_axes(volumes, [filters.gaussian(length, sigma, "constant") for length in SHAPE])

@@ -8,7 +8,7 @@ import numpy as np
 from nibabel.affines import from_matvec
 from scipy import ndimage
 
-from bids_epiloc.anatomy import grid
+from bids_epiloc.anatomy import filters, grid
 from bids_epiloc.anatomy.resample import resampling_matrix
 from bids_epiloc.anatomy.template import template
 
@@ -47,9 +47,14 @@ class Volume:
     def indices(self, xyz: np.ndarray) -> np.ndarray:
         return move(np.linalg.inv(self.affine), xyz)
 
+    def indices_after(self, matrix: np.ndarray, xyz: np.ndarray) -> np.ndarray:
+        """Moves (n, 3) positions by a matrix, and gives their indices as (3, n), which is how ndimage takes them."""
+        to_indices = np.linalg.inv(self.affine) @ matrix
+        return to_indices[:3, :3] @ xyz.T + to_indices[:3, 3:]
+
     def at(self, xyz: np.ndarray) -> np.ndarray:
         """Interpolates linearly at (n, 3) positions. Beyond the image, its outermost voxels go on."""
-        return ndimage.map_coordinates(self.data, self.indices(xyz).T, order=1, mode="nearest")
+        return ndimage.map_coordinates(self.data, self.indices_after(np.eye(4), xyz), order=1, mode="nearest")
 
     def is_on(self, shape: tuple[int, ...], affine: np.ndarray) -> bool:
         """Whether this image has the voxels of another, in any storage order."""
@@ -62,8 +67,18 @@ class Volume:
         return Volume(self.data, np.diag([-1.0, 1, 1, 1]) @ self.affine)
 
     def blurred(self, fwhm_mm: float) -> Volume:
-        sigma = fwhm_mm / grid.FWHM_PER_SIGMA / self.voxel_mm
-        return Volume(ndimage.gaussian_filter(self.data, sigma, mode="nearest", truncate=3), self.affine)
+        axes = zip(self.data.shape, self.sigmas(fwhm_mm), strict=True)
+        matrices = [filters.gaussian(length, sigma, "nearest", truncate=3) for length, sigma in axes]
+        return Volume(filters.along_axes(self.data, matrices), self.affine)
+
+    def sigmas(self, fwhm_mm: float) -> np.ndarray:
+        """The SD of a Gaussian along each axis, in voxels."""
+        return fwhm_mm / grid.FWHM_PER_SIGMA / self.voxel_mm
+
+    def spline(self, sigmas: np.ndarray, truncate: float) -> np.ndarray:
+        """Smooths by a Gaussian that ends at `truncate` SDs, and gives the coefficients of a cubic spline."""
+        axes = zip(self.data.shape, sigmas, strict=True)
+        return filters.along_axes(self.data, [filters.to_spline(length, sigma, truncate) for length, sigma in axes])
 
 
 @dataclass(frozen=True, eq=False)

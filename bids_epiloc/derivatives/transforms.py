@@ -30,6 +30,7 @@ class RegistrationRecord(Record, frozen=True):
     origin: str  # "given" by fMRIPrep, or "computed"
     t1w: str | None = None  # the name of the file; 0.1.0 has neither this nor the next
     originals: tuple[OriginalRecord, ...] = ()
+    notes: tuple[str, ...] = ()  # why fMRIPrep's transform was not used
 
 
 def _field(positions: np.ndarray, affine: np.ndarray, template: bool) -> nib.Nifti1Image:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import scipy  # which loads its slow `signal` only when that is used
 from msgspec import field
 from scipy import special
 
@@ -42,7 +41,7 @@ class Discharges(Record, frozen=True):
         ended = np.searchsorted(np.sort(onsets + durations + widening), clock)
         lags = np.arange(0, RESPONSE_S, STEP_S)
         shape = np.exp(-lags) * (lags**5 / special.gamma(6) - lags**15 / special.gamma(16) / 6)
-        response = scipy.signal.fftconvolve(begun - ended, shape * STEP_S)[: len(clock)].round(9)
+        response = np.convolve(begun - ended, shape * STEP_S)[: len(clock)].round(9)
         times = np.arange(self.volumes) * tr_s
         return np.column_stack([np.interp(times - peak + CANONICAL_PEAK_S, clock, response) for peak in peaks_s])
 

@@ -46,13 +46,13 @@ class Realigner:
 
     def __call__(self, data: np.ndarray, start: np.ndarray) -> np.ndarray | None:
         """Finds the matrix from positions in the reference to the same tissue in a volume; None if it shows no such."""
-        volume = Volume(data, self.affine).blurred(FWHM_MM)
-        spline = ndimage.spline_filter(volume.data, output=np.float32, mode="mirror")
-        matrix, last = start, np.subtract(data.shape, 1)
+        volume = Volume(data, self.affine)
+        spline = volume.spline(volume.sigmas(FWHM_MM), truncate=3)
+        matrix, last = start, np.subtract(data.shape, 1)[:, None]
         for _ in range(MAX_STEPS):
-            ijk = volume.indices(move(matrix, self.xyz))
-            weights = (np.minimum(ijk, last - ijk).min(axis=1) - 0.5).clip(0, 1)
-            values = ndimage.map_coordinates(spline, ijk.T, prefilter=False, mode="mirror")
+            ijk = volume.indices_after(matrix, self.xyz)
+            weights = (np.minimum(ijk, last - ijk).min(axis=0) - 0.5).clip(0, 1)
+            values = ndimage.map_coordinates(spline, ijk, prefilter=False, mode="mirror")
             if weights @ values <= 0 or not np.ptp(values[weights > 0]):
                 return None
             gain = (weights @ self.values) / (weights @ values)

@@ -6,6 +6,7 @@ the rest, and the steps are composed here, so the run itself is interpolated onl
 
 import io
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import SimpleITK as sitk
@@ -40,6 +41,7 @@ class Registration:
         return f"at {self.fit:.3g}, and {self.needed} is needed"
 
 
+@cache
 def t1w_target() -> np.ndarray:
     return Warp(grid_points()).pull(Volume(*t1_image()))
 

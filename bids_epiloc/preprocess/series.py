@@ -8,6 +8,7 @@ from itertools import chain, islice, pairwise, repeat
 import numpy as np
 from scipy import ndimage
 
+from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.warp import Volume, move
 from bids_epiloc.preprocess.clean import count_non_steady
 from bids_epiloc.preprocess.realign import Realigner, rigid_parameters
@@ -27,9 +28,9 @@ class Reference:
 
 
 @dataclass(frozen=True, eq=False)
-class Resampled:
-    data: np.ndarray  # (volumes, positions); NaN where a position is out of view in over a tenth of the volumes
-    motion: np.ndarray  # (volumes, 6)
+class Motion:
+    matrices: np.ndarray  # (volumes, 4, 4): from positions in the reference to the same tissue in each volume
+    parameters: np.ndarray  # (volumes, 6)
     followed: np.ndarray  # for each volume, whether the head was found in it
 
 
@@ -78,12 +79,10 @@ def shift_slices(
             yield np.asarray(sum(tap * part for tap, part in zip(taps, parts, strict=True)))
 
 
-def resample(volume: Volume, xyz: np.ndarray) -> np.ndarray:
-    """Interpolates by cubic splines, after averaging fine voxels to about 3 mm so that no signal is skipped."""
-    sigma = np.sqrt(np.maximum((3 / volume.voxel_mm) ** 2 - 1.2, 0) / 12)
-    data = ndimage.gaussian_filter(volume.data, sigma, mode="nearest")
-    spline = ndimage.spline_filter(data, output=np.float32, mode="mirror")
-    return ndimage.map_coordinates(spline, volume.indices(xyz).T, prefilter=False, mode="mirror")
+def resample(volume: Volume, ijk: np.ndarray) -> np.ndarray:
+    """Interpolates at (3, n) indices by cubic splines. Fine voxels are first averaged, so that no signal is skipped."""
+    sigmas = np.sqrt(np.maximum((grid.VOXEL_MM / volume.voxel_mm) ** 2 - 1.2, 0) / 12)
+    return ndimage.map_coordinates(volume.spline(sigmas, truncate=4), ijk, prefilter=False, mode="mirror")
 
 
 def _shows_something(volume: np.ndarray) -> bool:
@@ -125,35 +124,39 @@ def make_reference(volumes: Iterable[np.ndarray], affine: np.ndarray) -> Referen
     return Reference(Volume(np.median(moved, axis=0).reshape(first.data.shape), affine), non_steady, jump)
 
 
+def find_motion(volumes: Iterable[np.ndarray], reference: Reference, realign: bool) -> Motion:
+    """Estimates motion, from volumes whose slices have not been shifted yet, as fMRIPrep does.
+
+    A volume in which the head is not found keeps the position of the one before, and stays as spoilt as it came.
+    """
+    realigner, position = Realigner(reference.image), np.eye(4)
+    matrices, followed = [], []
+    for volume in volumes:
+        found = realigner(volume, position) if realign else None
+        followed.append(found is not None if realign else _shows_something(volume))
+        position = position if found is None else found
+        matrices.append(position)
+    parameters = [rigid_parameters(matrix, realigner.centre) for matrix in matrices]
+    return Motion(np.array(matrices), np.array(parameters), np.array(followed))
+
+
 def to_positions(
     volumes: Iterable[np.ndarray],
-    count: int,
     reference: Reference,
+    motion: Motion,
     xyz: np.ndarray,
-    realign: bool,
     timing: tuple[np.ndarray, float] | None,
-) -> Resampled:
+) -> np.ndarray:
     """Samples every volume at positions in the reference. `timing` is the slices' times and the TR.
 
-    Motion is estimated before the slices are shifted, as fMRIPrep does. A volume in which the head is not found
-    keeps the position of the one before, and stays as spoilt as it came.
+    The result is (volumes, positions), with NaN where a position is out of view in over a tenth of the volumes.
     """
-    image = reference.image
-    realigner, matrices, followed = Realigner(image), [np.eye(4)], []
-
-    def estimated() -> Iterator[np.ndarray]:
-        for volume in volumes:
-            matrix = realigner(volume, matrices[-1]) if realign else None
-            followed.append(matrix is not None if realign else _shows_something(volume))
-            matrices.append(matrices[-1] if matrix is None else matrix)
-            yield volume
-
+    image, count = reference.image, len(motion.matrices)
+    far_edge = np.subtract(image.data.shape, 0.75)[:, None]
     data, lost = np.empty((count, len(xyz)), np.float32), np.zeros(len(xyz))
-    for index, volume in enumerate(shift_slices(estimated(), *timing, reference.jump) if timing else estimated()):
-        moved = move(matrices[index + 1], xyz)
-        data[index] = resample(Volume(volume, image.affine), moved)
-        ijk = image.indices(moved)
-        lost += np.any((ijk < -0.25) | (ijk > np.subtract(volume.shape, 0.75)), axis=1)
+    for index, volume in enumerate(shift_slices(volumes, *timing, reference.jump) if timing else volumes):
+        ijk = image.indices_after(motion.matrices[index], xyz)
+        data[index] = resample(Volume(volume, image.affine), ijk)
+        lost += np.any((ijk < -0.25) | (ijk > far_edge), axis=0)
     data[:, lost > count / 10] = np.nan
-    motion = np.array([rigid_parameters(matrix, realigner.centre) for matrix in matrices[1:]])
-    return Resampled(data, motion, np.array(followed))
+    return data

@@ -53,7 +53,8 @@ class Backdrop:
         return xyz
 
     def grey(self, xyz: np.ndarray) -> np.ndarray:
-        return np.repeat((_cut(self.volume, xyz) * (215 / self.white)).clip(0, 255)[..., None], 3, axis=2)
+        levels = (_cut(self.volume, xyz) * (215 / self.white)).clip(0, 255).astype(np.uint8)
+        return np.stack([levels] * 3, axis=-1)
 
     def outline_damage(self, rgb: np.ndarray, xyz: np.ndarray) -> None:
         """Draw the edges of lesions and cavities on a slice."""
@@ -108,7 +109,7 @@ def _marks(shape: tuple[int, int], marks: str, caption: str) -> np.ndarray:
     draw.text((size * 0.7, size), marks[0], 255, _font(size), "lm")
     draw.text((shape[1] - size * 0.7, size), marks[1], 255, _font(size), "rm")
     draw.text((shape[1] / 2, shape[0] - 2), caption.replace(" ", "  "), 220, _font(max(size * 3 // 4, 11)), "md")
-    return np.asarray(layer)[..., None]
+    return np.asarray(layer.convert("RGB"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +124,7 @@ class Slices:
         for rgb, plane, caption in self.panels:
             step = -1 if radiological and plane != "sagittal" else 1
             marked.append(np.maximum(rgb[:, ::step], _marks(rgb.shape[:2], PLANES[plane][2][::step], caption)))
-        return Image.fromarray(np.hstack(marked).astype(np.uint8))
+        return Image.fromarray(np.hstack(marked))
 
     def both_ways(self, quality: int = 88) -> tuple[str, str]:
         """Give them as data URIs: in neurological, and in radiological orientation."""
@@ -171,7 +172,7 @@ def _silhouette(plane: str, pixel_mm: float) -> tuple[np.ndarray, np.ndarray]:
     xyz = template_backdrop().points(plane, (0, 0, 0), pixel_mm)
     ij = np.moveaxis((xyz - grid.ORIGIN_MM)[..., [across, up]] / grid.VOXEL_MM, -1, 0)
     depth = ndimage.map_coordinates(template().brain.sum(axis=3 - across - up) * 1.0, ij, order=1)
-    return np.repeat(((depth > 2) * (45 + depth))[..., None], 3, axis=2), ij
+    return np.stack([((depth > 2) * (45 + depth)).astype(np.uint8)] * 3, axis=-1), ij
 
 
 def map_slices(

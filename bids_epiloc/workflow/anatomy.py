@@ -1,6 +1,6 @@
 """A session's own anatomy: its best T1w, the mapping to it, its tissues and its lesions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,19 +12,20 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.resample import to_grid
 from bids_epiloc.anatomy.template import t1_image, template
 from bids_epiloc.anatomy.tissues import Tissues, tissues_of_t1w
-from bids_epiloc.anatomy.warp import Projection, Warp, move
+from bids_epiloc.anatomy.warp import Projection, Volume, Warp, move
 from bids_epiloc.derivatives.images import as_image, stage_image, write_image
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of
 from bids_epiloc.derivatives.staging import Stage
+from bids_epiloc.derivatives.t1w import StoredT1w
 from bids_epiloc.derivatives.transforms import OriginalRecord, RegistrationRecord, displacement_field, inverse_field
 from bids_epiloc.errors import EpilocError, MissingInputError
-from bids_epiloc.inputs.dataset import AnatomyFiles, Dataset, Original, RunFiles
+from bids_epiloc.inputs.dataset import AnatomyFiles, Dataset, Original, RunFiles, T1wFiles
 from bids_epiloc.inputs.images import open_image, read_volume
 from bids_epiloc.inputs.names import OUR_SPACE, T1W_SPACES, is_own_space
 from bids_epiloc.inputs.transforms import read_matrix
 from bids_epiloc.preprocess import registration as reg
 from bids_epiloc.workflow.lesion_masks import Mask, place_masks, read_mask
-from bids_epiloc.workflow.t1w import T1w, Witness, child_template, load_t1w, with_witnesses, without_folders
+from bids_epiloc.workflow.t1w import T1w, Witness, child_template, load_t1w, reload_t1w, with_witnesses, without_folders
 from bids_epiloc.workflow.volumes import RunVolumes
 
 
@@ -57,14 +58,16 @@ class Anatomy:
         return Projection(registration.warp, image) if registration.good else None
 
 
-def _witnesses(dataset: Dataset, runs: Sequence[RunFiles]) -> list[Witness]:
-    """Makes the reference images of the runs in the participant's own space."""
-    witnesses = []
+def _witnesses(dataset: Dataset, runs: Sequence[RunFiles]) -> Iterator[Witness]:
+    """Makes the reference images of the runs in the participant's own space, as they are asked for."""
     for run in runs:
         if is_own_space(run.space):
             with suppress(EpilocError):  # the run gets its own message when it is preprocessed
-                witnesses.append(Witness(run.name, RunVolumes(dataset, run).reference().image, run.space in T1W_SPACES))
-    return witnesses
+                yield Witness(run.name, RunVolumes(dataset, run).reference().image, run.space in T1W_SPACES)
+
+
+def _lesions_on(t1w: T1wFiles, masks: Sequence[Mask]) -> list[Volume]:
+    return [mask.volume for mask in masks if mask.lies_on(t1w.image)]
 
 
 def _try_t1ws(
@@ -74,16 +77,15 @@ def _try_t1ws(
 
     A T1w that DataLad has not fetched stops a run that would be registered through it, since the fix is so near.
     """
-    witnesses = _witnesses(dataset, runs) if files.t1ws else []
     tried, notes, missing = {}, [], []
     for own in files.t1ws:
-        lesions = [mask.volume for mask in masks if mask.lies_on(own.image)]
         try:
-            tried[own.image] = with_witnesses(load_t1w(own, lesions, runs[0].space, child), witnesses)
+            t1w = load_t1w(own, _lesions_on(own, masks), runs[0].space, child)
+            tried[own.image] = with_witnesses(t1w, _witnesses(dataset, runs))
         except EpilocError as error:
             missing += [error] if isinstance(error, MissingInputError) else []
             notes.append(f"A T1w was not used: {without_folders(error, own.image, own.brain_mask)}")
-    if missing and witnesses and not tried:
+    if missing and not tried and any(_witnesses(dataset, runs)):
         raise missing[0]
     return tried, notes
 
@@ -107,8 +109,7 @@ def _tissues(files: AnatomyFiles, t1w: T1w | None) -> tuple[Tissues | None, list
             notes.append(f"The tissue maps were not used: {without_folders(error, *files.tissues)}")
     if t1w is None:
         return None, notes
-    image = t1w.registration.warp.pull(t1w.image)
-    flat = image / reg.bias_field(image, reg.t1w_target(), template().brain & t1w.in_view)
+    flat = t1w.on_grid / reg.bias_field(t1w.on_grid, reg.t1w_target(), template().brain & t1w.in_view)
     return tissues_of_t1w(flat, t1w.in_view), notes
 
 
@@ -125,14 +126,23 @@ def _original_record(original: Original) -> OriginalRecord:
     return OriginalRecord(original.to_merged.name.partition("_from-")[0], matrix, shape, affine)
 
 
-def load_anatomy(dataset: Dataset, files: AnatomyFiles, runs: Sequence[RunFiles], child: str | None) -> Anatomy:
-    """Chooses the best T1w that shows the head in a session's runs, and places the session's masks."""
+def load_anatomy(
+    dataset: Dataset, files: AnatomyFiles, runs: Sequence[RunFiles], child: str | None, stored: StoredT1w | None = None
+) -> Anatomy:
+    """Chooses the best T1w that shows the head in a session's runs, and places the session's masks.
+
+    `stored` spares the registration of a session's only T1w.
+    """
     notes, through = list(files.notes), child
     if child and not (to_adult := child_template(child)[1]).good:
         notes.append(f"The template {child} fits the adult one {to_adult.shortfall}. Fetch it again.")
         through = None
     masks = [read_mask(file, [t1w.image for t1w in files.t1ws]) for file in files.masks]
-    tried, unread = _try_t1ws(dataset, files, runs, masks, through)
+    if stored:
+        (only,) = files.t1ws
+        tried, unread = {only.image: reload_t1w(only, _lesions_on(only, masks), stored)}, list[str]()
+    else:
+        tried, unread = _try_t1ws(dataset, files, runs, masks, through)
     best = max((t1w for t1w in tried.values() if not t1w.fault), key=lambda t1w: t1w.merit, default=None)
     misfits = [t1w for t1w in tried.values() if not t1w.registration.good]
     is_foreign = best is None and any(t1w.is_foreign for t1w in tried.values())
@@ -151,7 +161,7 @@ def load_anatomy(dataset: Dataset, files: AnatomyFiles, runs: Sequence[RunFiles]
     )
 
 
-def stage_anatomy(stage: Stage, stem: str, anatomy: Anatomy) -> None:
+def stage_anatomy(stage: Stage, stem: str, anatomy: Anatomy, fingerprint: str) -> None:
     """Writes the T1w's brain, and no face, with its transform. One that did not fit is only shown, and coarsely."""
     transform = name_of("transform", stem, space=OUR_SPACE)
     t1w = anatomy.t1w or anatomy.misfit
@@ -160,7 +170,7 @@ def stage_anatomy(stage: Stage, stem: str, anatomy: Anatomy) -> None:
         return
     warp, brain = t1w.registration.warp, template().brain
     target, affine = t1_image()
-    bias = reg.bias_field(warp.pull(t1w.image), reg.t1w_target(), brain & t1w.in_view if anatomy.t1w else brain)
+    bias = reg.bias_field(t1w.on_grid, reg.t1w_target(), brain & t1w.in_view if anatomy.t1w else brain)
     xyz = move(affine, np.argwhere(target > 0))
     shown = t1w.image if anatomy.t1w else t1w.image.blurred(6)
     values = shown.at(warp(xyz)) / grid.sample(bias, xyz).clip(0.1)
@@ -177,6 +187,6 @@ def stage_anatomy(stage: Stage, stem: str, anatomy: Anatomy) -> None:
         write_image(stage.new(files[-1]), inverse_field(anatomy.to_t1w))
     write_image(stage.new(transform), displacement_field(warp))
     record = RegistrationRecord(
-        t1w.registration.fit, t1w.registration.needed, t1w.origin, t1w.path.name, anatomy.originals
+        t1w.registration.fit, t1w.registration.needed, t1w.origin, t1w.path.name, anatomy.originals, t1w.notes
     )
-    stage.seal(sidecar_of(transform), record, "", [*files, transform])
+    stage.seal(sidecar_of(transform), record, fingerprint, [*files, transform])

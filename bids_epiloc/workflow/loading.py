@@ -23,6 +23,7 @@ from bids_epiloc.inputs.templates import age_in_template, with_cohort
 from bids_epiloc.settings import Settings
 from bids_epiloc.workflow.reading import read_preprocessed, read_scan
 from bids_epiloc.workflow.reuse import StoredResults, anatomy_digest, run_digest
+from bids_epiloc.workflow.tracking import Tracked, track
 
 if TYPE_CHECKING:
     from bids_epiloc.workflow.anatomy import Anatomy
@@ -56,6 +57,7 @@ class Loader:
 
     def __init__(self, session: Session, settings: Settings, store: StoredResults | None = None) -> None:
         self.session, self.settings, self.store = session, settings, store
+        self.tracked: dict[str, Tracked] = {}  # the runs whose motion other processes have found, by name
         self._anatomies: dict[str | None, Anatomy | None] = {}
 
     @cached_property
@@ -102,20 +104,28 @@ class Loader:
         return digests
 
     def anatomy_of(self, run: str) -> Anatomy | None:
-        """Load the anatomy of a run's visit. None, where there is none and none is needed, spares importing greedy."""
+        """Load the anatomy of a run's visit, once."""
         visit = visit_of(run)
         if visit not in self._anatomies:
-            files = self.session.anatomy[visit]
-            runs = self._runs_at(visit)
-            self._anatomies[visit] = None
-            if files.t1ws or files.masks or files.tissues or not all(is_adult_mni(run.space) for run in runs):
-                from bids_epiloc.workflow.anatomy import load_anatomy, stage_anatomy
-
-                anatomy = load_anatomy(self.session.dataset, files, runs, self.child_space(visit))
-                self._anatomies[visit] = anatomy
-                if self.store:
-                    stage_anatomy(self.store.stage, session_stem(self.session.participant, visit), anatomy)
+            self._anatomies[visit] = self._load_anatomy(visit)
         return self._anatomies[visit]
+
+    def _load_anatomy(self, visit: str | None) -> Anatomy | None:
+        """Load and stage a visit's anatomy. None, where there is none and none is needed, spares importing greedy."""
+        files, runs = self.session.anatomy[visit], self._runs_at(visit)
+        if not (files.t1ws or files.masks or files.tissues) and all(is_adult_mni(run.space) for run in runs):
+            return None
+        from bids_epiloc.workflow.anatomy import load_anatomy, stage_anatomy
+
+        if self.store is None:
+            return load_anatomy(self.session.dataset, files, runs, self.child_space(visit))
+        stem = session_stem(self.session.participant, visit)
+        fingerprint = self.store.fingerprint([self.digests[run.name] for run in runs])
+        stored = self.store.recall_t1w(stem, fingerprint) if len(files.t1ws) == 1 else None
+        anatomy = load_anatomy(self.session.dataset, files, runs, self.child_space(visit), stored)
+        if stored is None:
+            stage_anatomy(self.store.stage, stem, anatomy, fingerprint)
+        return anatomy
 
     def _registered(self, run: RunFiles, anatomy: Anatomy) -> LoadedRun:
         """Read a run from our own preprocessed copy, which is made first if it is not there."""
@@ -127,7 +137,8 @@ class Loader:
         run = replace(run, space=anatomy.child) if is_child_template(run.space) else run
         record = self.store.recall(sidecar_of(bold), PreprocessedRecord, fingerprint)
         if record is None:
-            record = preprocess(self.session.dataset, run, anatomy, self.settings, stage, fingerprint)
+            tracked = self.tracked.get(run.name) or track(self.session.dataset, run, self.settings)
+            record = preprocess(self.session.dataset, run, anatomy, tracked, stage, fingerprint)
         confounds = stage.find(name_of("confounds", run.name)) if run.raw else run.confounds
         loaded = read_scan(stage.find(bold), stage.find(mask), confounds, record.repetition_time, self.settings)
         notes = (*record.notes, *loaded.notes)

@@ -1,8 +1,6 @@
 """A run that is not in an adult MNI space, brought there and written as a preprocessed run."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -37,10 +35,10 @@ from bids_epiloc.preprocess import registration as reg
 from bids_epiloc.preprocess import series
 from bids_epiloc.preprocess.head import prepare
 from bids_epiloc.preprocess.quality import framewise_displacement
-from bids_epiloc.settings import Settings
 from bids_epiloc.workflow.anatomy import Anatomy
 from bids_epiloc.workflow.reading import timing
 from bids_epiloc.workflow.t1w import MIRRORED, Witness, child_template
+from bids_epiloc.workflow.tracking import Tracked, steady
 from bids_epiloc.workflow.volumes import RunVolumes
 
 THROUGH_T1W, DIRECTLY = "through the T1w", "directly to the template"
@@ -52,12 +50,6 @@ class _Route:
     registration: reg.Registration
     notes: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()
-
-
-def _steady(volumes: Iterable[np.ndarray], skipped: int) -> Iterator[np.ndarray]:
-    """Lets the first steady volume stand in for the bright ones, which would leak into it as slices are shifted."""
-    for index, volume in enumerate(islice(volumes, skipped, None)):
-        yield from [volume] * (1 if index else skipped + 1)
 
 
 def _directly(reference: Volume, why: str) -> _Route:
@@ -89,15 +81,15 @@ def _register(run: RunFiles, reference: Volume, anatomy: Anatomy) -> _Route:
 
 
 def _on_grid(
-    resampled: series.Resampled, reference: Volume, warp: Warp, brain: np.ndarray, path: Path
+    data: np.ndarray, tracked: Tracked, warp: Warp, brain: np.ndarray, path: Path
 ) -> tuple[np.ndarray, np.ndarray]:
     """Divides out the bias field and keeps the live voxels. Spoilt volumes have no say in either."""
-    data = resampled.data
-    sharp = series.resample(reference, warp.positions[brain.ravel()])
+    reference, followed = tracked.reference.image, tracked.motion.followed
+    sharp = series.resample(reference, reference.indices(warp.positions[brain.ravel()]).T)
     mean = grid.unmask(np.where(np.isfinite(data[0]), sharp, 0), brain)
     if (mean > 0).any():
         data /= reg.bias_field(mean, reg.bold_target(), mean > 0)[brain]
-    sound = np.flatnonzero(resampled.followed) if resampled.followed.any() else np.arange(len(data))
+    sound = np.flatnonzero(followed) if followed.any() else np.arange(len(data))
     some = sound[:: max(len(sound) // 50, 1)]
     mask = keep_live_voxels(data[some], np.flatnonzero(brain), path)[1]
     return data.compress(mask[brain], axis=1), mask
@@ -128,31 +120,27 @@ def _stage_transforms(stage: Stage, run: RunFiles, route: _Route, anatomy: Anato
 
 
 def preprocess(
-    dataset: Dataset, run: RunFiles, anatomy: Anatomy, settings: Settings, stage: Stage, fingerprint: str
+    dataset: Dataset, run: RunFiles, anatomy: Anatomy, tracked: Tracked, stage: Stage, fingerprint: str
 ) -> PreprocessedRecord:
     """Brings a run to the grid, writes it, and returns its sidecar. Only raw runs are realigned and slice-timed."""
     volumes, (tr_s, notes) = RunVolumes(dataset, run), timing(dataset, run)
     shape, axis = volumes.image.shape, volumes.image.header.get_dim_info()[2]
     sidecar = metadata(dataset.root, run.bolds[0])
     times = slice_times(sidecar, run.bolds[0], shape, 2 if axis is None else axis) if run.raw else None
-    reference = volumes.reference()
-    skipped = reference.non_steady if settings.dummy_scans is None else settings.dummy_scans
-    skipped = min(skipped, shape[3] - 1) if run.raw else 0
-    route = _register(run, reference.image, anatomy)
+    route = _register(run, tracked.reference.image, anatomy)
     registration = route.registration
 
     brain = template().brain
     if run.mask:
         brain = brain & (registration.warp.pull(Volume(*read_volume(run.mask))) > 0.5)
-    resampled = series.to_positions(
-        _steady(volumes, skipped),
-        shape[3],
-        reference,
+    data = series.to_positions(
+        steady(volumes, tracked.skipped),
+        tracked.reference,
+        tracked.motion,
         registration.warp.positions[brain.ravel()],
-        run.raw,
         None if times is None else (times, tr_s),
     )
-    data, mask = _on_grid(resampled, reference.image, registration.warp, brain, run.bolds[0])
+    data, mask = _on_grid(data, tracked, registration.warp, brain, run.bolds[0])
 
     bold, sources = name_of("bold", run.name, space=OUR_SPACE), [dataset.uri(path) for path in run.bolds]
     write_series(stage.new(bold), data, mask, tr_s)
@@ -161,7 +149,7 @@ def preprocess(
     files = [bold, *stage_image(stage, mask_name, mask_image, {"Type": "Brain", "Sources": sources})]
     files += _stage_transforms(stage, run, route, anatomy)
     if run.raw:
-        files.append(_stage_confounds(stage, run, resampled.motion, skipped))
+        files.append(_stage_confounds(stage, run, tracked.motion.parameters, tracked.skipped))
         notes += [] if times is not None else ["The sidecar has no SliceTiming, so slices were not shifted."]
     if volumes.wrapped:
         notes.append("The brightest voxels had wrapped to negative numbers in 16 bits, and were restored.")

@@ -3,6 +3,7 @@
 Each set of files has a record with a fingerprint of everything that it was made from:
 
     a run's check, preprocessing and ICA    its input files' contents, the settings, and the code's version
+    a T1w's registration                    the same, of all the runs of its visit
     a method's features                     those, the ICA's id, and the method's list of features
     a verdict                               its runs, their ages and events, and all else in its `Context`
     a verdict's contacts                    that verdict's, and the electrodes' files
@@ -27,6 +28,8 @@ from bids_epiloc.derivatives.metrics import MetricsRecord, features_in
 from bids_epiloc.derivatives.outputs import name_of, sidecar_of, verdict_paths
 from bids_epiloc.derivatives.records import read_record
 from bids_epiloc.derivatives.staging import Stage
+from bids_epiloc.derivatives.t1w import StoredT1w
+from bids_epiloc.derivatives.transforms import RegistrationRecord, read_displacement_field
 from bids_epiloc.derivatives.verdicts import read_verdict
 from bids_epiloc.errors import EpilocError, UsageError
 from bids_epiloc.features import local_activity
@@ -35,7 +38,8 @@ from bids_epiloc.ica.components import WHOLE_BRAIN, Components, Decomposition
 from bids_epiloc.inputs.dataset import RunFiles, Session
 from bids_epiloc.inputs.electrodes import ElectrodeFiles, read_electrodes
 from bids_epiloc.inputs.files import checksum, digest
-from bids_epiloc.inputs.names import entities_of, session_stem
+from bids_epiloc.inputs.images import open_image
+from bids_epiloc.inputs.names import OUR_SPACE, entities_of, session_stem
 from bids_epiloc.inputs.sidecars import metadata
 from bids_epiloc.inputs.tables import read_written_table
 from bids_epiloc.inputs.templates import template_files
@@ -45,7 +49,7 @@ from bids_epiloc.preprocess.scan import Scan
 from bids_epiloc.settings import FORMAT_VERSION, Settings
 from bids_epiloc.workflow.quality_files import stage_quality
 
-REVISION = 6  # raise it when reading, preprocessing, the checks or the ICA change between two versions
+REVISION = 7  # raise it when reading, preprocessing, the checks or the ICA change between two versions
 _SIDECAR_KEYS = ("RepetitionTime", "SliceTiming", "SliceEncodingDirection", "EchoTime", "StartTime")
 
 
@@ -135,6 +139,15 @@ class StoredResults(Store):
             return read_record(self.stage.find(name), kind)
         except EpilocError:
             return None
+
+    def recall_t1w(self, stem: str, fingerprint: str) -> StoredT1w | None:
+        """Read the registration of a visit's T1w, if that T1w was used."""
+        transform, brain = name_of("transform", stem, space=OUR_SPACE), name_of("t1w", stem)
+        record = self.recall(sidecar_of(transform), RegistrationRecord, fingerprint)
+        if record is None or brain.as_posix() not in self.stage.seal_of(sidecar_of(transform)).files:
+            return None
+        warp = read_displacement_field(open_image(self.stage.find(transform)))
+        return StoredT1w(self.stage.find(brain), warp, record)
 
     def recall_check(self, run: Run) -> RunCheck | None:
         name = sidecar_of(name_of("quality", run.name))

@@ -41,7 +41,7 @@ class Task:
 
     participant: str
     session: str | None
-    find_runs: Callable[[StoredResults], tuple[list[Run], AnatomyOf, Sequence[Hypothesis]]]
+    find_runs: Callable[[ParallelResults], tuple[list[Run], AnatomyOf, Sequence[Hypothesis]]]
     private_folders: Sequence[Path]  # of this machine: no output may name them
     age_advice: str = "Give it with --age."
     passed_over: Sequence[str] = ()  # for the verdict's notes; the console was told when the runs were listed
@@ -63,7 +63,6 @@ def _analyse(task: Task, context: Context, job: Job, stage: Stage) -> list[str]:
     """Stage the verdicts that are not up to date, and give the warnings."""
     store = ParallelResults(stage, job)
     runs, anatomy_of, hypotheses = task.find_runs(store)
-    store.load_anatomy = anatomy_of
     context = replace(context, hypotheses=hypotheses)
     if job.norms:
         others = stored_traces(job.output, task.participant, but=[run.name for run in runs])
@@ -173,8 +172,8 @@ def run_task(task: Task, job: Job) -> Outcome:
     return Outcome(tuple(lines), tuple(warnings))
 
 
-def _runs_of(session: Session, job: Job, store: StoredResults) -> tuple[list[Run], AnatomyOf, Sequence[Hypothesis]]:
-    loader = Loader(session, store.settings, store)
+def _runs_of(session: Session, job: Job, store: ParallelResults) -> tuple[list[Run], AnatomyOf, Sequence[Hypothesis]]:
+    loader = store.loader = Loader(session, store.settings, store)
     return loader.runs(job.trial_types), loader.anatomy_of, hypotheses_of(job.questions, loader)
 
 

@@ -1,6 +1,6 @@
 """Registering T1ws, children's templates among them, and judging whether each can be used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,6 +11,8 @@ from bids_epiloc.analysis.verdict import SIDE_IN_DOUBT
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.anatomy.warp import Volume, Warp, grid_points, move
+from bids_epiloc.derivatives.t1w import StoredT1w
+from bids_epiloc.derivatives.transforms import displacement_field, read_displacement_field
 from bids_epiloc.errors import DataError, EpilocError
 from bids_epiloc.inputs.dataset import T1wFiles
 from bids_epiloc.inputs.images import open_image, read_volume
@@ -43,6 +45,10 @@ class T1w:
     def in_view(self) -> np.ndarray:
         """The voxels of the grid that lie wholly in the field of view."""
         return self.head.covers(self.registration.warp.positions, grid.VOXEL_MM / 2).reshape(grid.SHAPE)
+
+    @cached_property
+    def on_grid(self) -> np.ndarray:
+        return self.registration.warp.pull(self.image)
 
     @property
     def coverage(self) -> float:
@@ -162,19 +168,32 @@ def load_t1w(files: T1wFiles, lesions: Sequence[Volume], space: str | None, chil
     """Reads and registers a T1w, leaving its lesions out of the comparison. `space` is that of the runs."""
     image = _read(files.image, files.brain_mask)
     t1w = _register(files, image, prepare(image, lesions), space, child)
+    # At the precision of its file, so that a later analysis that starts from there gives the same result.
+    warp = read_displacement_field(displacement_field(t1w.registration.warp))
+    t1w = replace(t1w, registration=replace(t1w.registration, warp=warp))
     return replace(t1w, fault=_fault(t1w))
 
 
-def with_witnesses(t1w: T1w, witnesses: Sequence[Witness]) -> T1w:
+def reload_t1w(files: T1wFiles, lesions: Sequence[Volume], stored: StoredT1w) -> T1w:
+    """Reads a T1w that an earlier analysis registered, and found to be sound."""
+    image, record = _read(files.image, files.brain_mask), stored.record
+    registration = reg.Registration(stored.warp, record.fit, record.fit_needed)
+    return T1w(files.image, image, prepare(image, lesions), registration, record.origin, record.notes)
+
+
+def with_witnesses(t1w: T1w, witnesses: Iterable[Witness]) -> T1w:
     """Registers runs to a T1w until one shows the same head. If none does, the T1w gets a fault."""
-    if t1w.fault or not witnesses:
+    if t1w.fault:
         return t1w
-    runs = {}
+    runs, asked = {}, []
     for witness in witnesses:
+        asked.append(witness)
         runs[witness.name] = witness.register(t1w)
         if runs[witness.name].good:
             return replace(t1w, runs=runs)
-    if witnesses[0].is_mirror_image_of(t1w):
+    if not asked:
+        return t1w
+    if asked[0].is_mirror_image_of(t1w):
         fault = f"it is a mirror image of the run, so {MIRRORED}. {SIDE_IN_DOUBT}"
     else:
         best = max(runs.values(), key=lambda registration: registration.fit)
