@@ -25,9 +25,9 @@ from bids_epiloc.training.examples import Example, stack
 from bids_epiloc.training.request import Training, Workers
 
 
-def has_component_at_focus(case: Example) -> bool:
-    """Say whether any whole-brain component peaks at the focus. No ranking can find one that has none."""
-    places = [run.findings["epik"].outlines[WHOLE_BRAIN].places.values() for run in case.usable_runs]
+def has_component_at_focus(case: Example, method: str) -> bool:
+    """Say whether any of a method's components peaks at the focus. No ranking can find one that has none."""
+    places = [own.places.values() for run in case.usable_runs for own in run.findings[method].outlines.values()]
     focus = grid.world(case.patches[0].voxels)
     return any(distance_mm(place.main.peak_mm, focus) <= NEAR_MM for own in places for place in own)
 
@@ -47,9 +47,9 @@ def verdict_figures(table: pd.DataFrame, kind: np.ndarray, visible: np.ndarray) 
     }
 
 
-def feature_areas(patients: list[Example], method: str, signs: dict[str, float]) -> dict[str, object]:
+def feature_areas(patients: list[Example], method: str, kind: str, signs: dict[str, float]) -> dict[str, object]:
     """Give each feature's ROC area, for the focus's components against all others, on the side that the paper names."""
-    rows = stack(patients, method, WHOLE_BRAIN)
+    rows = stack(patients, method, kind)
     values, epileptic = rows[list(signs)] * list(signs.values()), rows["label"] == SOZ
     return {
         f"`{name}`": f"{area(own[epileptic].to_numpy(), own[~epileptic].to_numpy()):.2f}"
@@ -74,17 +74,17 @@ def main() -> None:
     cases = planting.draw(testing.test_case, people, indices, workers, args.draw, (hunyadi.Hunyadi, epik.Epik))
     kind = np.tile(np.minimum(indices, testing.FIRST_PATIENT), len(people))
     patients = [case for case, own in zip(cases, kind, strict=True) if own == testing.FIRST_PATIENT]
-    visible = np.array([has_component_at_focus(case) for case in patients])
+    visible = {name: np.array([has_component_at_focus(case, name) for case in patients]) for name in models}
     tables = {name: table_of(trials_of(name, own, cases)) for name, own in models.items()}
     show(
         f"{len(patients)} compact foci",
-        {f"`{name}`": verdict_figures(own, kind, visible) for name, own in tables.items()},
+        {f"`{name}`": verdict_figures(own, kind, visible[name]) for name, own in tables.items()},
     )
     by_person = tables["hunyadi"].groupby("person")[["correct", "misleading", "false_alarm"]].sum()
     show("`hunyadi` by person, the obvious focus included", by_person.to_dict("index"))
     signs = dict.fromkeys(hunyadi.FEATURES, 1.0) | {"sine_sparsity": -1.0}
-    show("Hunyadi's features", {"ROC area": feature_areas(patients, "hunyadi", signs)})
-    show("EPIK's markers", {"ROC area": feature_areas(patients, "epik", epik.MARKERS)})
+    show("Hunyadi's features", {"ROC area": feature_areas(patients, "hunyadi", WHOLE_BRAIN, signs)})
+    show("EPIK's markers", {"ROC area": feature_areas(patients, "epik", epik.FineIca.kind, epik.MARKERS)})
 
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from support import LEFT, ball, healthy, near, sick
 
+from bids_epiloc.analysis.measuring import measure_runs
+from bids_epiloc.analysis.runs import Run
 from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.atlas import networks
 from bids_epiloc.anatomy.template import template
@@ -16,6 +18,7 @@ from bids_epiloc.methods import epik
 from bids_epiloc.methods.evidence import Evidence
 from bids_epiloc.methods.findings import Findings, Outline
 from bids_epiloc.methods.hunyadi import Hunyadi
+from bids_epiloc.settings import Settings
 from bids_epiloc.training.hunyadi import best_cut
 
 WHITE = (-27, -12, 33)  # the centrum semiovale
@@ -153,6 +156,26 @@ def test_epiks_list_is_cut_at_its_weakest_and_a_lone_survivor_is_listed():
     result = by_epik(normal_networks() | {"weaker": weaker} | {f"copy {n}": strong for n in range(epik.MAX_LISTED)})
     assert (result["class"] == "soz").sum() == epik.MAX_LISTED and "look more so" in result.at["weaker", "reason"]
     assert list(by_epik({"focus": strong, "empty": 0 * strong})["class"]) == ["soz", "noise"]
+
+
+def test_epiks_two_decompositions_share_one_list_in_which_a_copy_takes_no_place():
+    method, count = epik.Epik({}), epik.MAX_LISTED - 2
+    maps = normal_networks() | {f"copy {n}": blobs(LEFT) for n in range(count)}
+    whole = method.measure(planted(maps))
+    fine = whole.rename(lambda name: name.replace("ica", "epik"))
+    whole["copy_of"] = [None] * (len(whole) - 5) + list(fine.index[3:8])
+    found = method.classify_run(Findings("run", {"epik": fine, WHOLE_BRAIN: whole}, {}))
+    assert len(found.named("soz")) == epik.MAX_LISTED + 5
+    assert list(found.decisions["reason"]).count(epik.OUTRANKED) == 2 * count - 5 - epik.MAX_LISTED
+
+
+def test_epiks_own_ica_finds_a_focus_that_the_shared_one_is_too_coarse_for():
+    (run,) = measure_runs([Run.of("run", sick())], [method := epik.Epik({})], Settings(n_components=2), brief=True)
+    found = method.classify_run(run.findings["epik"])
+    assert len(found.tables["epik"]) > 40 and len(found.tables[WHOLE_BRAIN]) == 2
+    (listed,) = [own for own in method.conclude([found]).candidates[:5] if near(own.cluster.peak_mm, LEFT)]
+    assert listed.members[0].component.startswith("epik_")
+    assert not any(near(found.place(name).main.peak_mm, LEFT) for name in found.tables[WHOLE_BRAIN].index)
 
 
 @pytest.fixture(scope="module")

@@ -85,6 +85,10 @@ class Method(ABC):
     def classify(self, features: pd.DataFrame) -> pd.DataFrame:
         """Add `score`, `class` and `reason` to the features of whole-brain components."""
 
+    def for_given_components(self) -> Method:
+        """Give the method as it runs on MELODIC's output, with no scans. One that keeps a search is refused."""
+        return self
+
     def classify_run(self, found: Findings) -> Findings:
         """Classify every table of a run. A whole-brain copy of an epileptic source is epileptic too."""
         own = [search for search in self.searches if search.kind in found.tables]

@@ -10,7 +10,7 @@ from bids_epiloc.ica.components import WHOLE_BRAIN
 from bids_epiloc.methods.findings import SOZ, Findings, Outline
 
 SAME_COURSE = 0.6  # ours: a whole-brain component at a source's place that correlates this well is its copy
-COLUMN = {"copy_of": "For a whole-brain component, the regional source with its place and time course"}
+COLUMN = {"copy_of": "For a whole-brain component, the method's own component with its place and time course"}
 
 
 def find_copies(whole: Outline, searches: Sequence[Outline]) -> list[str | None]:

@@ -4,6 +4,10 @@ US patent applications 20240099602 and 20240415443 concern this method; it runs 
 docs/methods.md lists each departure from the paper.
 """
 
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import ndimage
@@ -13,15 +17,21 @@ from bids_epiloc.anatomy import grid
 from bids_epiloc.anatomy.atlas import networks
 from bids_epiloc.anatomy.template import template
 from bids_epiloc.features import slices, sparsity, spatial, temporal
-from bids_epiloc.methods import noise
-from bids_epiloc.methods.base import CAVITY, Method
+from bids_epiloc.ica.components import Decomposition
+from bids_epiloc.ica.decomposition import decompose
+from bids_epiloc.methods import copies, noise
+from bids_epiloc.methods.base import CAVITY, Method, Search
 from bids_epiloc.methods.evidence import Evidence
-from bids_epiloc.methods.findings import NOISE, RSN, SOZ
+from bids_epiloc.methods.findings import NOISE, RSN, SOZ, Findings
+from bids_epiloc.methods.model import Model
 
 MIN_INSIDE, MAX_CSF, MAX_WHITE = 0.6, 0.4, 0.4  # the authors' values
 SPARSE_GINI, SINE_QUANTILE, FAST_HZ = 0.75, 0.9, 0.073
 PERIPHERY_MM = 3.0  # ours: the outermost voxels are the contour, since masked maps have nothing beyond it
 MAX_LISTED = 22  # the paper's mean
+OUTRANKED = f"Looks epileptic, but {MAX_LISTED} components look more so"
+PAPER_ORDER = 110  # its patients had over 100 components, five times as many as were listed
+MAX_RANK_SHARE = 0.6  # ours: a shorter run gets this share of the components that it could hold
 VOTING_SHARE = 0.25  # ours: of the largest cluster's area, so that specks cannot outvote a small focus
 # Each marker's sign is the paper's. The weights, for one unit of each, are ours: a marker of place and shape
 # moves the sum by 1 to 2 over its usual spread, and one that the paper says a focus "may" show by about a quarter.
@@ -86,11 +96,100 @@ def above_likeliest_split(sums: np.ndarray) -> np.ndarray:
     return odds / slope
 
 
+def _measure(evidence: Evidence) -> pd.DataFrame:
+    """Measure the slices' votes and the markers of each component."""
+    ica, scan, tissues = evidence.ica, evidence.scan, evidence.tissues
+    sound = ~scan.damaged
+    images = {
+        "inside": (grid.depth_mm((tissues.brain & ica.mask) | ~sound) > PERIPHERY_MM) | ~sound,
+        "csf": (tissues.csf > 0.5) & sound,
+        "white": (tissues.white > 0.5) & sound,
+    }
+    ventricles = ndimage.binary_dilation(images["csf"] & (template().depth_mm > 20))
+    nodes = [grid.nearest(points) for points in networks().values()]
+    mains = [place.main for place in evidence.places.values()]
+    rows = []
+    for index, (main, (low, high)) in enumerate(zip(mains, ica.thresholds, strict=True)):
+        volume = ica.volume(index)
+        low, high = min(low, -spatial.ACTIVE_Z), max(high, spatial.ACTIVE_Z)
+        around = spatial.within_mm(main, 9)
+        others = [other for other in mains if other is not main and other.side == main.side != "midline"]
+        markers = {
+            "network_overlap": max(np.mean(volume.flat[network] > high) for network in nodes),
+            "log_clusters": np.log(spatial.effective_clusters(volume, high)),
+            "bullseye": max((main.dice(other) for other in others), default=0),
+            "deactivation": np.mean(volume.flat[around] < low),
+            "ventricle": ventricles.flat[main.voxels].any() and tissues.grey.flat[main.peak] > 0.5,
+            "cavity": spatial.cavity_share(main, scan),
+        }
+        rows.append(_votes(slices.largest_clusters(volume, low, high, images)) | markers)
+    weights = spatial.activity(ica)
+    table = pd.DataFrame(rows, index=ica.names).assign(
+        **spatial.average_under(weights, {"grey": np.where(sound, tissues.grey, 1)[ica.mask]}),
+        laterality=spatial.one_sidedness(spatial.laterality, weights, scan),
+        fast_power=temporal.power_above(ica.mixing, scan.tr_s, FAST_HZ),
+        activelet_gini=sparsity.windowed_activelet_sparsity(ica.mixing, scan.tr_s),
+        sine_gini=sparsity.sine_sparsity(ica.mixing, scan.tr_s),
+    )
+    if evidence.given_noise is not None:
+        table["given_noise"] = evidence.given_noise
+    return table.astype(float)
+
+
+def _classify(features: pd.DataFrame) -> pd.DataFrame:
+    """Purge the noise, and sort the rest of one decomposition into networks and epileptic components."""
+    f = features
+    voted = f["noise_slices"] > f["slices"] / 2
+    white = voted & (f["white_slices"] >= f[["periphery_slices", "csf_slices"]].max(axis=1))
+    transient = f["activelet_gini"] > SPARSE_GINI
+    sparse = transient | (f["sine_gini"] > f["sine_gini"].quantile(SINE_QUANTILE))
+    purges = {
+        "The label file calls it noise": f.get("given_noise", 0 * f["slices"]) > 0,
+        "Noise: no cluster in any slice": f["slices"] == 0,
+        "Noise: most slices' largest clusters lie in white matter": white & ~sparse,
+        "Noise: most slices' largest clusters lie on the brain's edge": (
+            voted & ~white & (f["periphery_slices"] >= f["csf_slices"])
+        ),
+        "Noise: most slices' largest clusters lie in CSF or vessels": voted & ~white,
+    }
+    noisy = np.any(list(purges.values()), axis=0)
+    score = pd.Series(np.nan, index=f.index)
+    if not noisy.all():
+        score[~noisy] = above_likeliest_split(f.loc[~noisy, list(MARKERS)].to_numpy() @ list(MARKERS.values()))
+    likely = (score > 1e-9) | (white & ~noisy)
+    listed = likely & (score.where(likely).rank(ascending=False, method="first") <= MAX_LISTED)
+    sorts = {
+        "White-matter noise, rescued by a time course that is sparse in activelets": listed & white & transient,
+        "White-matter noise, rescued by a time course that is sparse in sines": listed & white,
+        "Its markers put it in the epileptic cluster": listed,
+        OUTRANKED: likely,
+    }
+    rules = purges | sorts
+    reason = np.select(list(rules.values()), list(rules), "Its markers put it in the network cluster")
+    return f.assign(score=score, reason=reason, **{"class": np.select([noisy, listed], [NOISE, SOZ], RSN)})
+
+
+class FineIca(Search):
+    """A whole-brain ICA with as many components as the paper's. At the estimated order, small foci have none."""
+
+    kind = "epik"
+    features = CAVITY | DESCRIPTIONS
+
+    def find(self, evidence: Evidence) -> tuple[Decomposition, pd.DataFrame]:
+        order = min(PAPER_ORDER, int(MAX_RANK_SHARE * evidence.run.rank))
+        ica = replace(decompose(evidence.run, order, evidence.settings.random_seed), kind=self.kind)
+        return ica, _measure(replace(evidence, known_ica=ica))
+
+    def classify(self, features: pd.DataFrame, models: Mapping[str, Model]) -> pd.DataFrame:
+        return _classify(features)
+
+
 class Epik(Method):
     name = "epik"
     wording = (
         "Following Banerjee et al. (2022), EPIK's rules removed noise components, and unsupervised clustering "
-        "sorted the rest into networks and epileptic components."
+        "sorted the rest into networks and epileptic components. Where the scans were at hand, it also sorted a "
+        "second ICA of up to 110 components."
     )
     untested = (
         "It needs no training, and gives a list to read rather than one place. This implementation has not been "
@@ -99,72 +198,25 @@ class Epik(Method):
     features = CAVITY | DESCRIPTIONS | noise.GIVEN
     revision = 2
     max_candidates = MAX_LISTED
+    searches: Sequence[Search] = (FineIca(),)
+
+    def for_given_components(self) -> Method:
+        plain = copy(self)
+        plain.searches = ()
+        return plain
 
     def measure(self, evidence: Evidence) -> pd.DataFrame:
-        ica, scan, tissues = evidence.ica, evidence.scan, evidence.tissues
-        sound = ~scan.damaged
-        images = {
-            "inside": (grid.depth_mm((tissues.brain & ica.mask) | ~sound) > PERIPHERY_MM) | ~sound,
-            "csf": (tissues.csf > 0.5) & sound,
-            "white": (tissues.white > 0.5) & sound,
-        }
-        ventricles = ndimage.binary_dilation(images["csf"] & (template().depth_mm > 20))
-        nodes = [grid.nearest(points) for points in networks().values()]
-        mains = [place.main for place in evidence.places.values()]
-        rows = []
-        for index, (main, (low, high)) in enumerate(zip(mains, ica.thresholds, strict=True)):
-            volume = ica.volume(index)
-            low, high = min(low, -spatial.ACTIVE_Z), max(high, spatial.ACTIVE_Z)
-            around = spatial.within_mm(main, 9)
-            others = [other for other in mains if other is not main and other.side == main.side != "midline"]
-            markers = {
-                "network_overlap": max(np.mean(volume.flat[network] > high) for network in nodes),
-                "log_clusters": np.log(spatial.effective_clusters(volume, high)),
-                "bullseye": max((main.dice(other) for other in others), default=0),
-                "deactivation": np.mean(volume.flat[around] < low),
-                "ventricle": ventricles.flat[main.voxels].any() and tissues.grey.flat[main.peak] > 0.5,
-                "cavity": spatial.cavity_share(main, scan),
-            }
-            rows.append(_votes(slices.largest_clusters(volume, low, high, images)) | markers)
-        weights = spatial.activity(ica)
-        table = pd.DataFrame(rows, index=ica.names).assign(
-            **spatial.average_under(weights, {"grey": np.where(sound, tissues.grey, 1)[ica.mask]}),
-            laterality=spatial.one_sidedness(spatial.laterality, weights, scan),
-            fast_power=temporal.power_above(ica.mixing, scan.tr_s, FAST_HZ),
-            activelet_gini=sparsity.windowed_activelet_sparsity(ica.mixing, scan.tr_s),
-            sine_gini=sparsity.sine_sparsity(ica.mixing, scan.tr_s),
-        )
-        if evidence.given_noise is not None:
-            table["given_noise"] = evidence.given_noise
-        return table.astype(float)
+        return _measure(evidence)
 
     def classify(self, features: pd.DataFrame) -> pd.DataFrame:
-        f = features
-        voted = f["noise_slices"] > f["slices"] / 2
-        white = voted & (f["white_slices"] >= f[["periphery_slices", "csf_slices"]].max(axis=1))
-        transient = f["activelet_gini"] > SPARSE_GINI
-        sparse = transient | (f["sine_gini"] > f["sine_gini"].quantile(SINE_QUANTILE))
-        purges = {
-            "The label file calls it noise": f.get("given_noise", 0 * f["slices"]) > 0,
-            "Noise: no cluster in any slice": f["slices"] == 0,
-            "Noise: most slices' largest clusters lie in white matter": white & ~sparse,
-            "Noise: most slices' largest clusters lie on the brain's edge": (
-                voted & ~white & (f["periphery_slices"] >= f["csf_slices"])
-            ),
-            "Noise: most slices' largest clusters lie in CSF or vessels": voted & ~white,
-        }
-        noisy = np.any(list(purges.values()), axis=0)
-        score = pd.Series(np.nan, index=f.index)
-        if not noisy.all():
-            score[~noisy] = above_likeliest_split(f.loc[~noisy, list(MARKERS)].to_numpy() @ list(MARKERS.values()))
-        likely = (score > 1e-9) | (white & ~noisy)
-        listed = likely & (score.where(likely).rank(ascending=False, method="first") <= MAX_LISTED)
-        sorts = {
-            "White-matter noise, rescued by a time course that is sparse in activelets": listed & white & transient,
-            "White-matter noise, rescued by a time course that is sparse in sines": listed & white,
-            "Its markers put it in the epileptic cluster": listed,
-            f"Looks epileptic, but {MAX_LISTED} components look more so": likely,
-        }
-        rules = purges | sorts
-        reason = np.select(list(rules.values()), list(rules), "Its markers put it in the network cluster")
-        return f.assign(score=score, reason=reason, **{"class": np.select([noisy, listed], [NOISE, SOZ], RSN)})
+        return _classify(features)
+
+    def classify_run(self, found: Findings) -> Findings:
+        """Classify both decompositions, and cut their joint list. A copy goes with the component that it copies."""
+        found = super().classify_run(found)
+        surplus = found.without(copies.redundant(found)).named(SOZ)[MAX_LISTED:]
+        surplus += [name for name, source in copies.originals(found).items() if source in surplus]
+        tables = {kind: table.copy() for kind, table in found.tables.items()}
+        for table in tables.values():
+            table.loc[table.index.isin(surplus), ["class", "reason"]] = RSN, OUTRANKED
+        return replace(found, tables=tables)

@@ -117,6 +117,7 @@ def _refuse_other_runs(participant: str, folders: list[MelodicFolder], job: Job)
 
 
 def classify(given: MelodicRuns, job: Job) -> Outcome:
+    job = replace(job, methods=[method.for_given_components() for method in job.methods])
     if unfit := [method.name for method in job.methods if method.searches]:
         raise UsageError(f"{unfit[0]} searches the scans themselves, which MELODIC folders lack. Use bids-epiloc.")
     for option, paths in (("--motion", given.motion), ("--fix-labels", given.fix_labels)):
