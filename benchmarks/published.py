@@ -19,6 +19,7 @@ from bids_epiloc.ica.components import WHOLE_BRAIN
 from bids_epiloc.inputs.selection import Filters
 from bids_epiloc.methods import epik, hunyadi
 from bids_epiloc.methods.findings import SOZ
+from bids_epiloc.methods.registry import method_named
 from bids_epiloc.simulation.controls import find_people
 from bids_epiloc.training import planting, testing
 from bids_epiloc.training.examples import Example, stack
@@ -61,6 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path, help="healthy runs in an adult MNI space")
     parser.add_argument("--labels", type=Path, nargs="*", default=[], help="signed noise labels of its components")
+    parser.add_argument("--method", nargs="+", choices=["hunyadi", "epik"], default=["hunyadi", "epik"])
     parser.add_argument("--patients", type=int, default=100)
     parser.add_argument("--draw", type=int, default=1, help="seeds the test patients; keep a fresh one for the end")
     parser.add_argument("--nprocs", type=int, default=1)
@@ -69,9 +71,10 @@ def main() -> None:
     threadpool_limits(1)
     workers, people = Workers(args.nprocs, args.cache), find_people(args.dataset, Filters())
     request = Training("hunyadi", None, args.dataset, args.labels, kernels=["linear"], workers=workers)
-    models = {"hunyadi": fit_without_each(people, request, "hunyadi"), "epik": {own.label: {} for own in people}}
+    untrained = {own.label: {} for own in people}
+    models = {name: untrained if name == "epik" else fit_without_each(people, request, name) for name in args.method}
     indices = range(testing.FIRST_PATIENT + -(-args.patients // len(people)))
-    cases = planting.draw(testing.test_case, people, indices, workers, args.draw, (hunyadi.Hunyadi, epik.Epik))
+    cases = planting.draw(testing.test_case, people, indices, workers, args.draw, tuple(map(method_named, models)))
     kind = np.tile(np.minimum(indices, testing.FIRST_PATIENT), len(people))
     patients = [case for case, own in zip(cases, kind, strict=True) if own == testing.FIRST_PATIENT]
     visible = {name: np.array([has_component_at_focus(case, name) for case in patients]) for name in models}
@@ -80,11 +83,13 @@ def main() -> None:
         f"{len(patients)} compact foci",
         {f"`{name}`": verdict_figures(own, kind, visible[name]) for name, own in tables.items()},
     )
-    by_person = tables["hunyadi"].groupby("person")[["correct", "misleading", "false_alarm"]].sum()
-    show("`hunyadi` by person, the obvious focus included", by_person.to_dict("index"))
-    signs = dict.fromkeys(hunyadi.FEATURES, 1.0) | {"sine_sparsity": -1.0}
-    show("Hunyadi's features", {"ROC area": feature_areas(patients, "hunyadi", WHOLE_BRAIN, signs)})
-    show("EPIK's markers", {"ROC area": feature_areas(patients, "epik", epik.FineIca.kind, epik.MARKERS)})
+    if "hunyadi" in models:
+        by_person = tables["hunyadi"].groupby("person")[["correct", "misleading", "false_alarm"]].sum()
+        show("`hunyadi` by person, the obvious focus included", by_person.to_dict("index"))
+        signs = dict.fromkeys(hunyadi.FEATURES, 1.0) | {"sine_sparsity": -1.0}
+        show("Hunyadi's features", {"ROC area": feature_areas(patients, "hunyadi", WHOLE_BRAIN, signs)})
+    if "epik" in models:
+        show("EPIK's markers", {"ROC area": feature_areas(patients, "epik", epik.FineIca.kind, epik.MARKERS)})
 
 
 if __name__ == "__main__":

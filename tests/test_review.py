@@ -83,6 +83,18 @@ def test_an_epileptic_copy_stands_when_its_source_is_rejected(patient):
     assert after.verdict.runs[0].selected == (patient.copy,)
 
 
+def test_a_place_that_was_rejected_in_the_shared_ica_does_not_return_from_epiks_own():
+    (epik,) = load_methods(["epik"], [])
+    (run,) = measure_runs([Run.of("run-1", sick(), 30)], [epik], Settings(), brief=True)
+    found, whole = run.findings["epik"], run.findings["epik"].outlines["ica"]
+    (copy,) = [name for name in copies.originals(found) if near(found.place(name).main.peak_mm, LEFT)]
+    label = Label("epik", "run-1", copy, whole.identity, "rsn", signatures_of(whole, 0)[copy])
+    before, after = (conclude(epik, [run], Context("01", labels=labels)) for labels in ([], [label]))
+    source = copies.originals(found)[copy]
+    assert source in before.verdict.runs[0].selected and source not in after.verdict.runs[0].selected
+    assert row(after, source)["reason"] == f"The reviewer rejected its copy, {copy}"
+
+
 def test_a_choice_with_no_score_has_none(patient):
     after = patient.reviewed(**{patient.source: "rsn", patient.unrelated: "soz"}).verdict
     assert after.candidates[0].components[0].component == patient.unrelated and after.candidates[0].score is None

@@ -12,6 +12,7 @@ import pandas as pd
 from bids_epiloc.analysis.deciding import Decision, decide, outside_range, range_warning
 from bids_epiloc.analysis.run_measures import MeasuredRun
 from bids_epiloc.analysis.verdict import AppliedLabel
+from bids_epiloc.ica.components import kind_of
 from bids_epiloc.methods import copies
 from bids_epiloc.methods.base import Method
 from bids_epiloc.methods.conclusion import LOCALIZED, Candidate, Conclusion, Lateralisation
@@ -22,7 +23,7 @@ BY_REVIEWER = "By a reviewer's labels."
 SET_BY_REVIEWER = "Set by the reviewer"
 
 
-def _new_classes(found: Findings, labels: Mapping[str, str]) -> dict[str, tuple[str, str]]:
+def _new_classes(method: Method, found: Findings, labels: Mapping[str, str]) -> dict[str, tuple[str, str]]:
     """Give the class and reason of each component of a run whose class the labels change."""
     before = found.decisions["class"]
     changes = {}
@@ -30,6 +31,10 @@ def _new_classes(found: Findings, labels: Mapping[str, str]) -> dict[str, tuple[
         after = label if label != OTHER else RSN if before[name] == SOZ else before[name]
         if after != before[name]:
             changes[name] = (after, SET_BY_REVIEWER)
+    following = [search.kind for search in method.searches if search.goes_with_copy]
+    for copy, source in copies.originals(found).items():
+        if source not in labels and kind_of(source) in following and copy in changes and before[source] == SOZ:
+            changes[source] = (changes[copy][0], f"The reviewer rejected its copy, {copy}")
     for copy, source in copies.originals(found).items():
         if copy not in labels and source in changes and before[copy] == SOZ != changes[source][0]:
             changes[copy] = (changes[source][0], f"A copy of the source {source}, which the reviewer rejected")
@@ -107,7 +112,7 @@ def review(
     if not any(labels.values()):
         return automatic, False
 
-    changes = {run: _new_classes(found, labels[run]) for run, found in automatic.findings.items()}
+    changes = {run: _new_classes(method, found, labels[run]) for run, found in automatic.findings.items()}
     rejected = [Member(run, name) for run, own in changes.items() for name, (after, _) in own.items() if after != SOZ]
     machine = decide(method, runs, rejected, automatic.peers)
     findings = {

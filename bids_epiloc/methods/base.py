@@ -31,6 +31,7 @@ class Search(ABC):
     features: ClassVar[Columns]  # what `find` measures
     decisions: ClassVar[Columns] = {}  # what `classify` adds, beyond `score`, `class` and `reason`
     revision: ClassVar[int] = 1  # raise it when `find` gives other values, so that stored ones are not reused
+    goes_with_copy: ClassVar[bool] = False  # if true, a reviewer who rejects a whole-brain copy rejects its source
     statistic: ClassVar[str] = "z"  # what its maps hold
 
     @abstractmethod

@@ -173,6 +173,7 @@ class FineIca(Search):
     """A whole-brain ICA with as many components as the paper's. At the estimated order, small foci have none."""
 
     kind = "epik"
+    goes_with_copy = True
     features = CAVITY | DESCRIPTIONS
 
     def find(self, evidence: Evidence) -> tuple[Decomposition, pd.DataFrame]:
