@@ -25,10 +25,8 @@ def blind_spots(runs: Sequence[Quality]) -> list[str]:
     if signals := [run.weak_signal for run in runs if run.weak_signal]:
         sides = {"left": [own.left for own in signals], "right": [own.right for own in signals]}
         left, right = (min(own.mesial_temporal for own in side) for side in sides.values())
-        notes.append(
-            f"Mesial temporal lobe: the signal is too weak to find a focus in {left:.0%} of the left "
-            f"and {right:.0%} of the right."
-        )
+        weak = f"the signal is too weak to find a focus in {left:.0%} of the left and {right:.0%} of the right"
+        notes.append(f"Mesial temporal lobe: {weak if left or right else 'the signal is bright enough on both sides'}.")
         for name, side in sides.items():
             if regions := _weak_regions(side):
                 notes.append(f"Too weak to find a focus, on the {name}: {regions}.")

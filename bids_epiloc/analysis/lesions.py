@@ -10,7 +10,7 @@ from bids_epiloc.anatomy.clusters import find_clusters
 from bids_epiloc.methods.concordance import where
 from bids_epiloc.preprocess.gaps import MIN_GAP_MM3, bright_within, find_fluid, fluid_within
 
-CLOSED = "no focus is named in it or opposite it"
+CLOSED = "no focus is named in it, nor opposite it without EEG"
 
 
 def _or_nothing(mask: np.ndarray | None) -> np.ndarray:
