@@ -43,6 +43,11 @@ def unmask(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return volumes.reshape(*values.shape[:-1], *SHAPE)
 
 
+def stored_positions(mask: np.ndarray) -> np.ndarray:
+    """For each column of a masked matrix, its place in a volume of a NIfTI file, which is in Fortran order."""
+    return np.ravel_multi_index(np.nonzero(mask), SHAPE, order="F")
+
+
 def columns(mask: np.ndarray) -> np.ndarray:
     """For each voxel of the grid, its column in a masked matrix, or -1 outside the mask."""
     return np.where(mask.ravel(), np.cumsum(mask) - 1, -1)

@@ -44,12 +44,16 @@ class Volume:
     def voxel_mm3(self) -> float:
         return abs(float(np.linalg.det(self.affine[:3, :3])))
 
+    @cached_property
+    def _to_indices(self) -> np.ndarray:
+        return np.linalg.inv(self.affine)
+
     def indices(self, xyz: np.ndarray) -> np.ndarray:
-        return move(np.linalg.inv(self.affine), xyz)
+        return move(self._to_indices, xyz)
 
     def indices_after(self, matrix: np.ndarray, xyz: np.ndarray) -> np.ndarray:
         """Moves (n, 3) positions by a matrix, and gives their indices as (3, n), which is how ndimage takes them."""
-        to_indices = np.linalg.inv(self.affine) @ matrix
+        to_indices = self._to_indices @ matrix
         return to_indices[:3, :3] @ xyz.T + to_indices[:3, 3:]
 
     def at(self, xyz: np.ndarray) -> np.ndarray:

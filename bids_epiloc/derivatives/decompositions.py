@@ -62,9 +62,9 @@ def stage_arrays(stage: Stage, run: str, space: str, components: Components) -> 
 def read_arrays(find: Callable[[Path], Path], run: str, kind: str, record: DecompositionRecord) -> Components:
     """Read the components that a record describes. `find` says where a file of some name is."""
     maps_name, mixing_name, _ = decomposition_names(run, record.space, kind)
-    volumes = np.array([volume.ravel() for volume in stream_volumes(find(maps_name))])
-    inside = np.asarray(volumes.any(axis=0))
-    maps, mask = volumes.compress(inside, axis=1), inside.reshape(grid.SHAPE)
+    volumes = np.array([volume.ravel(order="F") for volume in stream_volumes(find(maps_name))])
+    mask = np.ascontiguousarray(volumes.any(axis=0).reshape(grid.SHAPE, order="F"))
+    maps = volumes.take(grid.stored_positions(mask), axis=1)
     mixing, thresholds = read_written_table(find(mixing_name)).to_numpy(np.float32), np.array(record.thresholds)
     if record.peaks is not None:
         peaks = grid.nearest(np.array(record.peaks))

@@ -40,15 +40,21 @@ def write_image(path: Path, image: nib.Nifti1Image) -> None:
         file.writelines(gzipped([image.to_bytes()]))
 
 
+def _stored_volumes(data: np.ndarray, mask: np.ndarray) -> Iterator[bytes]:
+    volume, positions = np.zeros(mask.size, np.float32), grid.stored_positions(mask)
+    for row in data:
+        volume[positions] = row
+        yield volume.tobytes()
+
+
 def write_series(path: Path, data: np.ndarray, mask: np.ndarray, step: float = 1) -> None:
     """Write (n, voxels in the mask) as a 4D image on the grid, one volume in memory at a time. `step` is the TR."""
     header = as_image(np.broadcast_to(np.float32(0), (*grid.SHAPE, len(data))), grid.AFFINE).header
     header.set_zooms((*[grid.VOXEL_MM] * 3, step))
     header.set_slope_inter(1, 0)
     header.set_data_offset(header.single_vox_offset)
-    volumes = (grid.unmask(row.astype(np.float32), mask).tobytes(order="F") for row in data)
     with path.open("wb") as file:
-        file.writelines(gzipped(chain([header.binaryblock, _NO_EXTENSIONS], volumes)))
+        file.writelines(gzipped(chain([header.binaryblock, _NO_EXTENSIONS], _stored_volumes(data, mask))))
 
 
 def stage_image(stage: Stage, name: Path, image: nib.Nifti1Image, sidecar: object) -> list[Path]:

@@ -127,13 +127,20 @@ def _upright(warp: Warp) -> np.ndarray:
     return frame
 
 
+def _expected_bold(to_t1w: Warp, points: np.ndarray) -> np.ndarray:
+    """Gives the template's echo-planar contrast at a grid of points in the T1w. Far from the brain it is 0."""
+    roughly = move(np.linalg.inv(to_t1w.affine), points)
+    near = ndimage.binary_dilation(template().field, iterations=2).flat[grid.nearest(roughly)]
+    return grid.unmask(grid.sample(bold_target(), to_t1w.inverse(points[near])), near.reshape(grid.SHAPE))
+
+
 def bold_to_t1w(bold: Head, t1w: Head, to_t1w: Warp, aligned: bool) -> Registration:
     """Registers a run rigidly to its T1w, unless it is `aligned` already. The result leads from the grid to the run."""
     to_bold = to_t1w
     if not aligned:
         frame = _upright(to_t1w)
         points = move(frame, grid_points())
-        expected = grid.sample(bold_target(), to_t1w.inverse(points)).reshape(grid.SHAPE)
+        expected = _expected_bold(to_t1w, points)
         mask = _around(ndimage.binary_fill_holes(expected > 0.3))
         matrix = rough_alignment(bold, expected, mask, (1.0,))
         matrix = _refine("-dof 6 -m WNCC 3x3x3 -n 30x10", expected, mask, bold, matrix)

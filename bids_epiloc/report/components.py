@@ -135,7 +135,8 @@ class RunComponents:
         for components in self.sets.values():
             step = -(-len(components.mixing) // MAX_POINTS)
             for index, name in enumerate(components.names):
-                peak = Cluster(np.array([components.peak(index)]), components.peak(index))
+                voxel = components.peak(index)
+                peak = Cluster(np.array([voxel]), voxel)
                 own = {method: table[name] for method, table in records.items() if name in table}
                 levels = (components.mixing[::step, index] * 16).round().clip(-127, 127).astype(np.int8)
                 slices, _, _ = self._slices(name, backdrop, peak.peak_mm.tolist(), pixel_mm)

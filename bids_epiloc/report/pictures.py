@@ -4,7 +4,7 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -69,8 +69,10 @@ def template_backdrop() -> Backdrop:
     return Backdrop(Volume(*t1_image()))
 
 
-def _line_weights(positions: np.ndarray, length: int) -> np.ndarray:
-    """Give the (positions, length) weights of linear interpolation along one axis. Beyond its ends they are zero."""
+@lru_cache(maxsize=32)
+def _line_weights(first: float, last: float, count: int, length: int) -> np.ndarray:
+    """Give the (count, length) weights that interpolate evenly spaced points on an axis. Beyond its ends they are 0."""
+    positions = np.linspace(first, last, count)
     weights = np.maximum(1 - np.abs(positions[:, None] - np.arange(length)), 0).astype(np.float32)
     return weights * ((positions >= 0) & (positions <= length - 1))[:, None]
 
@@ -81,12 +83,14 @@ def _cut(volume: Volume, xyz: np.ndarray) -> np.ndarray:
     if np.count_nonzero(linear - np.diag(np.diag(linear))):
         ijk = np.moveaxis(volume.indices(xyz), -1, 0)
         return ndimage.map_coordinates(volume.data, ijk, order=1, output=np.float32)
-    column, row = volume.indices(xyz[:, 0]), volume.indices(xyz[0])
-    up, across = np.ptp(column, axis=0).argmax(), np.ptp(row, axis=0).argmax()
-    data = volume.data.transpose(3 - up - across, up, across)
-    (depth,) = _line_weights(row[:1, 3 - up - across], len(data))
+    corner, below, beside = volume.indices(xyz[[0, -1, 0], [0, 0, -1]])
+    up, across = np.abs(below - corner).argmax(), np.abs(beside - corner).argmax()
+    through = 3 - up - across
+    data = volume.data.transpose(through, up, across)
+    (depth,) = _line_weights(corner[through], corner[through], 1, len(data))
     plane = np.tensordot(depth[depth > 0], data[depth > 0], 1)
-    return _line_weights(column[:, up], plane.shape[0]) @ plane @ _line_weights(row[:, across], plane.shape[1]).T
+    rows = _line_weights(corner[up], below[up], xyz.shape[0], plane.shape[0])
+    return rows @ plane @ _line_weights(corner[across], beside[across], xyz.shape[1], plane.shape[1]).T
 
 
 def _paint(rgb: np.ndarray, values: np.ndarray, low: float, high: float) -> None:
@@ -183,11 +187,11 @@ def map_slices(
     top, bottom = volume.max(axis=2), volume.min(axis=2)
     glass = glass.copy()
     _paint(glass, ndimage.map_coordinates(np.where(top > -bottom, top, bottom), ij, order=1), *limits)
-    panels = []
+    panels, values = [], Volume(volume, grid.AFFINE)
     for plane in PLANES:
         xyz = backdrop.points(plane, peak, pixel_mm)
         rgb = backdrop.grey(xyz)
-        _paint(rgb, _cut(Volume(volume, grid.AFFINE), xyz), *limits)
+        _paint(rgb, _cut(values, xyz), *limits)
         backdrop.outline_damage(rgb, xyz)
         panels.append((rgb, plane, _side(plane, peak[0])))
     return Slices([*panels, (glass, "axial", "from above")])
