@@ -157,4 +157,4 @@ def test_weak_signal_is_named_by_side_with_the_mesial_temporal_lobe_apart():
         "Too weak to find a focus, on the left: Inferior Temporal Gyrus anterior division (100%).",
     ]
     (mesial,) = blind_spots(qualities)  # the other run shows those places
-    assert mesial.endswith("0% of the left and 0% of the right.")
+    assert mesial == "Mesial temporal lobe: the signal is bright enough on both sides."
